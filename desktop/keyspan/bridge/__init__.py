@@ -1,0 +1,57 @@
+"""`keyspan-bridge`: the stdio server that assistants spawn.
+
+Dozens run at once, so it imports as little as it can, and only the standard library. It never sees a token.
+"""
+
+import sys
+
+from keyspan import __version__
+from keyspan.bridge.pump import Pump
+from keyspan.errors import Problem
+
+USAGE = """\
+Usage: keyspan-bridge NAME|URL [--space ID]
+       keyspan-bridge --all
+
+The stdio MCP server for a Keyspan connection. Assistants run it; `keyspan install` sets them up.
+
+  NAME|URL    The connection. A new URL is added on first use.
+  --space ID  Pin this assistant to one space.
+  --all       Offer every connection behind two tools.
+  --version   Show the version.
+  --help      Show this message.
+"""
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    if "--help" in arguments or "-h" in arguments:
+        print(USAGE, end="")
+        return 0
+    if arguments == ["--version"]:
+        print(f"keyspan-bridge {__version__}")
+        return 0
+    purpose = _purpose(arguments)
+    if purpose is None:
+        print(USAGE, end="", file=sys.stderr)
+        return 2
+    try:
+        Pump(purpose).run()
+    except Problem as problem:
+        print(f"keyspan-bridge: {problem}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        pass
+    return 0
+
+
+def _purpose(arguments: list[str]) -> dict[str, str] | None:
+    words = [word for text in arguments for word in (text.split("=", 1) if text.startswith("--space=") else [text])]
+    match words:
+        case ["--all"]:
+            return {"role": "all"}
+        case [target] if not target.startswith("-"):
+            return {"role": "bridge", "target": target}
+        case [target, "--space", space] | ["--space", space, target] if space and not target.startswith("-"):
+            return {"role": "bridge", "target": target, "space": space}
+    return None

@@ -1,0 +1,101 @@
+"""Moves lines between the assistant and the hub, and outlives the hub."""
+
+import _thread
+import io
+import os
+import sys
+
+from keyspan.channel.dial import dial
+from keyspan.channel.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
+from keyspan.channel.stream import Stream
+from keyspan.errors import Problem
+
+_END_SIZE = 4096
+_HUB_STOPPED = (
+    "Keyspan's hub stopped while this request was in flight, so it may or may not have run. "
+    "Check before you repeat it; Keyspan restarts by itself."
+)
+
+
+class Pump:
+    """The main thread reads stdin. A second thread reads the hub, for as long as that hub lives."""
+
+    def __init__(self, purpose: dict[str, str]) -> None:
+        self._purpose = purpose
+        self._resume = b""
+        self._stream: Stream | None = None
+        self._in_flight: dict[int, bytes] = {}
+        self._switching = _thread.allocate_lock()
+        # Unbuffered and binary; Python sets binary mode on Windows.
+        self._stdout = io.FileIO(os.dup(1), "w")
+        os.dup2(2, 1)  # From here on, a stray print cannot reach the assistant.
+
+    def run(self) -> None:
+        """Exit when stdin closes, whatever is in flight."""
+        stdin = io.BufferedReader(io.FileIO(0), 65536)
+        self._attach()
+        ticket = 0
+        while line := stdin.readline(MAX_MESSAGE + 2):
+            ticket += 1
+            if len(line) > MAX_MESSAGE and len(line.rstrip(b"\r\n")) > MAX_MESSAGE:
+                self._send(OVERSIZE, ticket, _ends(line, stdin))
+            elif not line.isspace():
+                self._send(MESSAGE, ticket, line)
+        os._exit(0)
+
+    def _send(self, kind: int, ticket: int, line: bytes) -> None:
+        with self._switching:
+            try:
+                stream = self._stream or self._attach()
+            except Problem as problem:
+                print(f"keyspan-bridge: {problem}", file=sys.stderr)
+                self._fail(line, str(problem))
+                return
+            self._in_flight[ticket] = line
+            try:
+                stream.send(kind, ticket, line)
+            except OSError:  # The hub has died; the other thread answers for it.
+                return
+
+    def _attach(self) -> Stream:
+        resume = {"resume": self._resume.decode()} if self._resume else {}
+        self._stream = stream = dial(self._purpose | resume)
+        _thread.start_new_thread(self._listen, (stream,))
+        return stream
+
+    def _listen(self, stream: Stream) -> None:
+        while frame := stream.receive():
+            kind, ticket, payload = frame
+            if kind == RESUME:
+                self._resume = payload
+                continue
+            self._in_flight.pop(ticket, None)
+            self._write(payload)
+            del frame, payload  # A large result would otherwise stay in memory until the next message.
+        with self._switching:
+            stream.close()
+            self._stream = None
+            for line in self._in_flight.values():
+                self._fail(line, _HUB_STOPPED)
+            self._in_flight.clear()
+
+    def _fail(self, line: bytes, reason: str) -> None:
+        from keyspan.bridge.orphans import error_for  # It needs `json`, which is slow to import.
+
+        self._write(error_for(line, reason))
+
+    def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[self._stdout.write(rest) :]
+        except OSError:  # The assistant has gone.
+            os._exit(0)
+
+
+def _ends(start: bytes, stdin: io.BufferedReader) -> bytes:
+    """Skip the rest of an overlong line, and return its two ends."""
+    tail = start[-_END_SIZE:]
+    while not tail.endswith(b"\n") and (more := stdin.readline(1 << 20)):
+        tail = (tail + more)[-_END_SIZE:]
+    return start[:_END_SIZE] + tail

@@ -1,0 +1,1 @@
+"""How the processes find, start and talk to each other."""

@@ -1,0 +1,70 @@
+"""Finds and starts Keyspan's own programs, whether installed as a package or frozen by an installer."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+
+from keyspan.channel.home import home, log_folder
+from keyspan.errors import HubDown
+
+FROZEN = bool(getattr(sys, "frozen", False))
+
+
+def executable(name: str) -> str:
+    """Return the absolute path of `keyspan`, `keyspan-tray` or `keyspan-bridge`. It holds across upgrades."""
+    file = name + (".exe" if sys.platform == "win32" else "")
+    if FROZEN:
+        return os.path.join(os.path.dirname(sys.executable), file)
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    paths = [os.path.join(sysconfig.get_path("scripts", scheme), file) for scheme in schemes]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def start_hub() -> None:
+    """Return once a hub is listening, whether this one or another that won the race."""
+    command = [executable("keyspan-hub")] if FROZEN else [sys.executable, "-P", "-m", "keyspan.hub"]
+    try:
+        hub = spawn(command, {"KEYSPAN_HOME": home()}, stdout=subprocess.PIPE)
+    except OSError as error:
+        raise HubDown(f"Keyspan's hub could not start: {error}.", "Reinstall Keyspan.") from None
+    assert hub.stdout
+    with hub.stdout:
+        verdict = hub.stdout.readline().decode().strip()
+    if sys.platform != "win32":
+        hub.wait()  # Only the launcher, which has forked.
+    if verdict != "ready":
+        raise HubDown("Keyspan's hub could not start.", verdict or f"See the log in {log_folder()}.")
+
+
+def spawn(
+    command: Sequence[str], variables: Mapping[str, str] | None = None, *, stdout: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
+    """Start a program that outlives this one and its process group. No shell is involved."""
+    environment = {**os.environ, **(variables or {})}
+    if FROZEN:
+        environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
+        environment.pop("LD_LIBRARY_PATH", None)  # It points at the bundled libraries, which break other programs.
+        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
+            environment["LD_LIBRARY_PATH"] = original
+
+    def start(flags: int = 0) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=flags,
+        )
+
+    if sys.platform == "win32":
+        detached = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        try:
+            return start(detached | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # This job does not let its members leave.
+            return start(detached)
+    else:
+        return start()

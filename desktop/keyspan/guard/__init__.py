@@ -1,0 +1,1 @@
+"""What stands between an assistant and a tool: checks, spaces, rules, approvals and the record."""

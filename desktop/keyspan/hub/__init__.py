@@ -1,0 +1,1 @@
+"""The one process that holds tokens, state and network connections."""

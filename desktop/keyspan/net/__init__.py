@@ -1,0 +1,1 @@
+"""HTTP for every leg, with one set of proxy and trust settings."""
