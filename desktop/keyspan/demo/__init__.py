@@ -1,0 +1,42 @@
+"""`keyspan demo`: a local provider to try Keyspan on, in a throwaway home."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from keyspan.channel.client import Client
+from keyspan.channel.requests import SetSetting, Stop
+from keyspan.demo.provider import Provider
+from keyspan.demo.tour import tour
+from keyspan.errors import HubDown
+
+
+def run(open_tray: Callable[[str], int] | None) -> int:
+    """Give `open_tray` the provider's catalog id or, with no tray to open, give a tour in the terminal."""
+    with Provider() as provider, _throwaway_home() as home:
+        provider.add_to_catalog(home)
+        with Client() as hub:
+            hub.ask(SetSetting("key-file", str(home / "demo.key")))  # The user's keychain is left alone.
+        if open_tray:
+            return open_tray(provider.id)
+        tour(provider)
+        return 0
+
+
+@contextmanager
+def _throwaway_home() -> Iterator[Path]:
+    previous = os.environ.get("KEYSPAN_HOME")
+    with tempfile.TemporaryDirectory(prefix="keyspan-demo-", ignore_cleanup_errors=True) as home:
+        os.environ["KEYSPAN_HOME"] = home
+        try:
+            yield Path(home)
+        finally:
+            with suppress(HubDown), Client(start=False) as hub:
+                hub.submit(Stop())
+                hub.closed.result()
+            if previous is None:
+                del os.environ["KEYSPAN_HOME"]
+            else:
+                os.environ["KEYSPAN_HOME"] = previous

@@ -1,0 +1,26 @@
+"""The tour's assistant: the SDK's own client, which spawns a real bridge as any assistant would."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.types import CallToolResult, Implementation
+
+from keyspan import __version__
+from keyspan.channel.programs import executable
+
+StartCall = Callable[[str, dict[str, Any]], Future[CallToolResult]]
+
+
+@contextmanager
+def assistant(connection: str) -> Iterator[StartCall]:
+    bridge = StdioServerParameters(
+        command=executable("keyspan-bridge"), args=[connection], env={"KEYSPAN_HOME": os.environ["KEYSPAN_HOME"]}
+    )
+    client = Client(bridge, client_info=Implementation(name="Demo assistant", version=__version__))
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
+        yield lambda tool, arguments: portal.start_task_soon(client.call_tool, tool, arguments)
