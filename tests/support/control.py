@@ -1,0 +1,34 @@
+"""A front end for tests: the real control client, which records events and opens links in the scripted browser."""
+
+from keyspan.channel.client import Client
+from keyspan.channel.requests import Status, Watch
+from keyspan.channel.views import OpenLink, Snapshot
+from tests.support.waiting import PATIENCE, wait_until
+
+
+class Control(Client):
+    def __init__(self, browser, role=None):
+        self.events = []
+        self._browser = browser
+        super().__init__(self._record)
+        if role:
+            self.events.insert(0, self.ask(Watch(role)))
+
+    def ask(self, request):
+        return self.submit(request).result(2 * PATIENCE)
+
+    def connection(self, name):
+        [found] = [view for view in self.ask(Status()).connections if view.name == name]
+        return found
+
+    def received(self, kind):
+        return [event for event in list(self.events) if isinstance(event, kind)]
+
+    def approval(self):
+        """Wait for a prompt, and return the first. It takes a role that answers approvals."""
+        return wait_until(lambda: self.received(Snapshot)[-1].approvals, "an approval prompt")[0]
+
+    def _record(self, event):
+        self.events.append(event)
+        if isinstance(event, OpenLink):
+            self._browser.open(event.url)

@@ -1,0 +1,172 @@
+"""Keyspan as one user has it, cut off from the real user's home, keychain, display and proxy."""
+
+import json
+import os
+import secrets
+import subprocess
+from contextlib import suppress
+
+import psutil
+import tomlkit
+
+from keyspan.channel.client import Client
+from keyspan.channel.dial import DESKTOP_VARIABLES
+from keyspan.channel.programs import executable
+from keyspan.channel.requests import About, Connect, Options, Stop
+from keyspan.errors import HubDown
+from tests.support.assistant import Assistant
+from tests.support.browser import Browser
+from tests.support.control import Control
+from tests.support.waiting import PATIENCE, wait_until
+
+_FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "APPDATA")
+
+
+class Installation:
+    def __init__(self, folder, monkeypatch):
+        self.folder = folder
+        self.user_home = folder / "home"
+        self.home = self.user_home / ".keyspan"
+        self.config = self.home / "config.toml"
+        self.key_file = folder / "key"
+        self.browser = Browser(folder / "browser")
+        self.secrets = set()
+        """Add any that the test types, and they are looked for along with the providers' own."""
+        self._outputs = []
+        self._assistants = []
+        self._controls = []
+
+        self.home.mkdir(mode=0o700, parents=True)
+        self.key_file.touch(mode=0o600)
+        self.key_file.write_text(secrets.token_urlsafe(32))
+        self.config.write_text(tomlkit.dumps({"version": 1, "settings": {"key-file": str(self.key_file)}}))
+
+        for name in [name for name in os.environ if name.upper().startswith(_FOREIGN)]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("HOME", str(self.user_home))
+        monkeypatch.setenv("KEYSPAN_HOME", str(self.home))
+        monkeypatch.setenv("BROWSER", str(self.browser.command))
+        # Named, or the hub would look for the real user's bus.
+        monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={folder}/no-bus")
+
+    def forget_key_file(self):
+        self.config.unlink()
+
+    def run(self, *arguments, stdin="", code=0, env=None, program=None):
+        """Run the real CLI, check its exit code (unless that is None), and return the CompletedProcess."""
+        __tracebackhide__ = True
+        done = subprocess.run(
+            [program or executable("keyspan"), *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            env=os.environ | (env or {}),
+            cwd=self.user_home,
+            timeout=3 * PATIENCE,
+        )
+        output = done.stdout + done.stderr
+        self._outputs.append(output)
+        assert "Traceback (most recent call last)" not in output
+        assert code in (None, done.returncode), output
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def control(self, role=None):
+        """A new control client, which starts the hub if need be. With a role, it watches."""
+        self._controls.append(Control(self.browser, role))
+        return self._controls[-1]
+
+    def ask(self, request):
+        with self.control() as control:
+            return control.ask(request)
+
+    def connect(self, target, name="demo", *, space=None, **options):
+        """Sign in to a URL, or to a provider's. Its catalog entry applies only after `add_to_catalog`."""
+        return self.ask(Connect(getattr(target, "url", target), Options(name=name, **options), space=space))
+
+    def add_to_catalog(self, provider):
+        provider.add_to_catalog(self.home)
+
+    def connection(self, name="demo"):
+        with self.control() as control:
+            return control.connection(name)
+
+    def bare_environment(self):
+        """What assistants leave their servers."""
+        return {name: os.environ[name] for name in ("HOME", "PATH", "KEYSPAN_HOME")}
+
+    def bridge(self, *arguments, env=None, **options):
+        """An Assistant on a new bridge, before any handshake. In `env`, None removes a variable."""
+        variables = {name: str(value) for name, value in (self.bare_environment() | (env or {})).items() if value}
+        stderr = self.folder / f"bridge-{secrets.token_hex(4)}.log"
+        assistant = Assistant([executable("keyspan-bridge"), *arguments], variables, stderr, **options)
+        self._assistants.append(assistant)
+        return assistant
+
+    def assistant(self, *arguments, **options):
+        """The same, after its handshake."""
+        assistant = self.bridge(*arguments, **options)
+        assistant.handshake()
+        return assistant
+
+    def hub_pid(self):
+        """None if no hub is running."""
+        with suppress(HubDown), Client(start=False) as client:
+            return client.submit(About()).result(PATIENCE).pid
+        return None
+
+    def stop_hub(self):
+        if pid := self.hub_pid():
+            with suppress(HubDown), Client(start=False) as client:
+                client.submit(Stop())
+                client.closed.result(PATIENCE)
+            wait_until(lambda: has_ended(pid), "the hub to stop")
+
+    def kill_hub(self):
+        pid = self.hub_pid()
+        assert pid, "No hub is running"
+        psutil.Process(pid).kill()
+        wait_until(lambda: has_ended(pid), "the hub to die")
+
+    def log(self):
+        return "".join(path.read_text() for path in sorted(self.home.glob("logs/hub.log*")))
+
+    def close(self):
+        self.browser.close()
+        try:
+            for control in self._controls:
+                control.close()
+            for assistant in self._assistants:
+                assistant.close()
+            self.stop_hub()
+        finally:
+            for process in self._stragglers():
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def assert_clean(self, issued):
+        assert "Traceback" not in self.log(), self.log()
+        places = {str(path): path.read_bytes() for path in self.user_home.rglob("*") if path.is_file()}
+        places["the CLI's output"] = "".join(self._outputs).encode()
+        for number, assistant in enumerate(self._assistants):
+            assert "Traceback" not in assistant.stderr, assistant.stderr
+            places[f"bridge {number}'s output"] = b"".join(assistant.lines) + assistant.stderr.encode()
+        wanted = [secret.encode() for secret in (*issued, *self.secrets)]
+        leaks = [place for place, content in places.items() if any(secret in content for secret in wanted)]
+        assert not leaks, f"A secret is in {leaks}"
+
+    def _stragglers(self):
+        """The hub detaches, so this test's processes are known by its home, which nothing else has."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("KEYSPAN_HOME") == str(self.home):
+                    yield process
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

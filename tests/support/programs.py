@@ -1,0 +1,45 @@
+"""Outside programs: finding them, and running them for the length of a test."""
+
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+NODE_FOLDER = Path(__file__).parent / "node"
+
+REAL_ENVIRONMENT = dict(os.environ)
+"""As it was before any test isolated it."""
+
+_TOOLS = os.pathsep.join(str(CHECKOUT / ".tools" / name / "bin") for name in ("node", "uv"))
+
+
+def needs(*programs):
+    """Return the last program's path. If one is missing, skip the test; in CI, fail it."""
+    for program in programs:
+        path = shutil.which(program, path=_TOOLS) or shutil.which(program)
+        if not path or (program == "node" and not (NODE_FOLDER / "node_modules").is_dir()):
+            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+            give_up(f"{program} is not set up; scripts/test installs or names it")
+    return path
+
+
+def node(script, *arguments):
+    """The command for a script under tests/support/node, where the npm packages are."""
+    return [needs("node"), str(NODE_FOLDER / script), *map(str, arguments)]
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(5)
+            except subprocess.TimeoutExpired:
+                process.kill()
