@@ -1,0 +1,116 @@
+"""An assistant's config file, as it was when read."""
+
+import codecs
+import itertools
+import os
+import stat
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from keyspan.assistants.catalog import Assistant
+from keyspan.assistants.formats import FORMATS, Malformed
+from keyspan.errors import Problem
+from keyspan.files import replace_file
+
+Changes = Mapping[str, dict[str, Any] | None]
+"""Entries by name. None removes one."""
+
+_BY_HAND = "`keyspan snippet` prints an entry to add by hand."
+
+
+@dataclass(frozen=True, repr=False)
+class ConfigFile:
+    assistant: Assistant
+    path: Path
+    content: bytes | None
+    """None if there is no file."""
+    text: str
+    data: dict[str, Any]
+
+    @classmethod
+    def read(cls, assistant: Assistant) -> Self:
+        path = assistant.path
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            return cls(assistant, path, None, "", {})
+        except OSError as error:
+            raise Problem(f"Cannot read {path}: {error.strerror}.", "Check the file and its permissions.") from None
+        try:
+            text = _decode(content)
+            data = FORMATS[assistant.format].parse(text)
+        except Malformed as error:
+            raise Problem(
+                f"{path} has a mistake on line {error.line}: {error}.",
+                "Keyspan left the file alone. Correct it and try again.",
+            ) from None
+        data = {} if data is None else data
+        if not isinstance(data, dict) or not isinstance(data.get(assistant.section), dict | None):
+            raise Problem(
+                f"{path} does not hold its servers by name under '{assistant.section}'.",
+                f"Keyspan left the file alone. {_BY_HAND}",
+            )
+        return cls(assistant, path, content, text, data)
+
+    @property
+    def servers(self) -> dict[str, Any]:
+        return self.data.get(self.assistant.section) or {}
+
+    def edited(self, changes: Changes) -> str:
+        """Return the text with these changes, having checked that it means nothing else new."""
+        syntax, section = FORMATS[self.assistant.format], self.assistant.section
+        text, servers = self.text, dict(self.servers)
+        try:
+            for name, entry in changes.items():
+                if entry is None:
+                    text = syntax.drop(text, section, name)
+                    del servers[name]
+                else:
+                    text = syntax.put(text, section, name, entry)
+                    servers[name] = entry
+            if not changes or {section: {}, **syntax.parse(text)} == {**self.data, section: servers}:
+                return text
+        except Malformed:
+            pass
+        raise Problem(
+            f"Keyspan cannot edit {self.path} without changing something else in it.",
+            f"It left the file alone. {_BY_HAND}",
+        )
+
+    def replace(self, text: str) -> Path | None:
+        """Write `text`, and return where the old file is kept."""
+        mark = codecs.BOM_UTF8 if (self.content or b"").startswith(codecs.BOM_UTF8) else b""
+        try:
+            if self.content is not None and not self.path.stat().st_mode & stat.S_IWUSR:
+                raise Problem(f"{self.path} is read-only.", f"Make it writable and try again. {_BY_HAND}")
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            backup = self._back_up()
+            if (self.path.read_bytes() if self.path.exists() else None) != self.content:
+                raise changed_meanwhile(self.path)
+            replace_file(self.path, mark + text.encode())
+        except OSError as error:
+            raise Problem(f"Cannot write {self.path}: {error.strerror}.", f"It is as it was. {_BY_HAND}") from None
+        return backup
+
+    def _back_up(self) -> Path | None:
+        if self.content is None:
+            return None
+        stem = f"{self.path}.keyspan-{time.strftime('%Y%m%d-%H%M%S')}"
+        names = (f"{stem}{f'-{number}' if number else ''}.bak" for number in itertools.count())
+        backup = Path(next(name for name in names if not os.path.lexists(name)))
+        replace_file(backup, self.content)
+        return backup
+
+
+def changed_meanwhile(path: Path) -> Problem:
+    return Problem(f"Another program has just changed {path}.", "Keyspan left it alone. Try again.")
+
+
+def _decode(content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Malformed(content.count(b"\n", 0, error.start) + 1, "it is not saved as UTF-8") from None

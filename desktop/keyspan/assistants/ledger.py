@@ -1,0 +1,47 @@
+"""What Keyspan has put into assistants' files, so that it notices when one drops an entry. It holds no secret."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+
+from keyspan.channel.home import home
+from keyspan.errors import Problem
+from keyspan.files import replace_file
+
+
+class Ledger(Struct):
+    """Each table is keyed by a config file's path, then by an entry's name."""
+
+    installed: dict[str, dict[str, tuple[str, ...]]] = {}
+    """The bridge's arguments."""
+    imported: dict[str, dict[str, str]] = {}
+    """The connection that was made from the entry."""
+
+
+def read_ledger() -> Ledger:
+    try:
+        return msgspec.json.decode(_path().read_bytes(), type=Ledger)
+    except (OSError, msgspec.DecodeError):  # Losing it only loses a reminder.
+        return Ledger()
+
+
+@contextmanager
+def changing_ledger() -> Iterator[Ledger]:
+    """Also keeps the window and the CLI from editing an assistant's file at the same moment."""
+    path = _path()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            ledger = read_ledger()
+            yield ledger
+            replace_file(path, msgspec.json.encode(ledger))
+    except OSError as error:
+        raise Problem(f"Cannot write {path}: {error.strerror}.", "Check the folder and its permissions.") from None
+
+
+def _path() -> Path:
+    return Path(home(), "assistants.json")

@@ -1,0 +1,131 @@
+"""A change to an assistant's file, worked out and shown before it is made."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keyspan.assistants.catalog import Assistant
+from keyspan.assistants.config_file import Changes, ConfigFile, changed_meanwhile
+from keyspan.assistants.entries import (
+    ALL,
+    bridge_arguments,
+    bridge_entry,
+    command_line,
+    entries_in,
+    entry_name,
+    target_of,
+)
+from keyspan.assistants.ledger import changing_ledger, read_ledger
+from keyspan.assistants.limits import limit_warnings
+from keyspan.assistants.preview import preview
+from keyspan.channel.client import Client
+from keyspan.channel.requests import Status
+from keyspan.errors import Problem
+from keyspan.text import one_line, suggestion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied:
+    backup: Path | None
+    """None if there was no file, or nothing to change."""
+    message: str
+    """What was done and what to do next."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    assistant: Assistant
+    path: Path
+    preview: str
+    """A diff, with every value masked that could be a secret. Empty if the file is already as wanted."""
+    warnings: tuple[str, ...]
+    _file: ConfigFile = field(repr=False)
+    _wanted: Changes = field(repr=False)
+    _removes_keys: bool
+
+    def apply(self) -> Applied:
+        """Make the change. What the assistant has meanwhile written elsewhere in the file is kept."""
+        with changing_ledger() as ledger:
+            file = ConfigFile.read(self.assistant)
+            if file.path != self.path or any(file.servers.get(n) != self._file.servers.get(n) for n in self._wanted):
+                raise changed_meanwhile(self.path)
+            changes = _differences(file, self._wanted)
+            backup = file.replace(file.edited(changes)) if changes else None
+            installed = ledger.installed.setdefault(str(self.path), {})
+            for name, entry in self._wanted.items():
+                if entry is None:
+                    installed.pop(name, None)
+                else:
+                    installed[name] = tuple(command_line(self.assistant, entry)[1:])
+        if not changes:
+            return Applied(backup=None, message=f"{self.assistant.title} needs no change.")
+        sentences = [f"Updated {self.path}."]
+        if backup:
+            sentences.append(f"The old file is kept as {backup}.")
+        if self._removes_keys:
+            sentences.append("That backup still holds the keys in plain text: delete it once all works.")
+        sentences.append(self.assistant.next_step or f"Restart {self.assistant.title} if it is running.")
+        return Applied(backup=backup, message=" ".join(sentences))
+
+
+def plan(file: ConfigFile, wanted: Changes, warnings: Iterable[str] = (), *, removes_keys: bool = False) -> Plan:
+    changes = _differences(file, wanted)
+    return Plan(
+        assistant=file.assistant,
+        path=file.path,
+        preview=preview(file, file.edited(changes), changes),
+        warnings=tuple(warnings),
+        _file=file,
+        _wanted=wanted,
+        _removes_keys=removes_keys,
+    )
+
+
+def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, space: str | None = None) -> Plan:
+    """Give the assistant these connections, or ALL. Another server's entry is never overwritten."""
+    connections = hub.ask(Status()).connections
+    names = [connection.name for connection in connections]
+    file = ConfigFile.read(assistant)
+    present = {entry.arguments: entry.name for entry in entries_in(file)}
+    warnings = [] if assistant.detected else [f"{assistant.title} does not seem to be installed."]
+    wanted = {}
+    served = {entry.name: entry.target for entry in entries_in(file)}
+    for target in dict.fromkeys(targets):
+        if target != ALL and target not in names:
+            raise Problem(
+                f"There is no connection called '{one_line(target)}'.{suggestion(target, names)}",
+                "`keyspan list` shows them, and `keyspan connect` makes one.",
+            )
+        arguments = bridge_arguments(target, space)
+        name = present.get(arguments) or entry_name(assistant, target, {*file.servers, *served})
+        if arguments not in present and (usual := entry_name(assistant, target)) != name:
+            warnings.append(f"{assistant.title} already has an entry called '{usual}', so this one is '{name}'.")
+        wanted[name] = bridge_entry(assistant, name, arguments, file.servers.get(name))
+        served[name] = target
+    return plan(file, wanted, warnings + limit_warnings(hub, assistant, served, connections))
+
+
+def plan_uninstall(assistant: Assistant, targets: Sequence[str] = ()) -> Plan:
+    """Take out the entries for these connections or ALL; by default, every one of Keyspan's."""
+    file = ConfigFile.read(assistant)
+    served = {name: target_of(arguments) for name, arguments in dropped_from(file).items()}
+    served |= {entry.name: entry.target for entry in entries_in(file)}
+    known = {*served, *served.values()}
+    warnings = [
+        f"{assistant.title} has no Keyspan entry for '{one_line(target)}'.{suggestion(target, known)}"
+        for target in targets
+        if target not in known
+    ]
+    doomed = [name for name, target in served.items() if not targets or target in targets or name in targets]
+    return plan(file, dict.fromkeys(doomed), warnings)
+
+
+def dropped_from(file: ConfigFile) -> dict[str, tuple[str, ...]]:
+    """The entries that Keyspan wrote and the file has lost, with their arguments. A renamed one is not lost."""
+    present = {entry.arguments for entry in entries_in(file)}
+    installed = read_ledger().installed.get(str(file.path), {})
+    return {name: words for name, words in installed.items() if name not in file.servers and words not in present}
+
+
+def _differences(file: ConfigFile, wanted: Changes) -> Changes:
+    return {name: entry for name, entry in wanted.items() if file.servers.get(name) != entry}

@@ -1,0 +1,87 @@
+"""Shows an edit as a diff that is safe on a shared screen.
+
+No pattern finds every secret, so this works the other way round: a word shows only if it is known to be harmless.
+"""
+
+import difflib
+import itertools
+import operator
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from keyspan.assistants.config_file import Changes, ConfigFile
+from keyspan.assistants.entries import command_line, entries_in
+from keyspan.channel.home import home
+from keyspan.channel.programs import executable
+from keyspan.text import visible
+
+MASK = "•••"
+_CONTEXT = 2
+_LONG_LINE = 400
+_WORD = re.compile(r"""[^\s"'{}\[\],:=#\\/?&@*]+""")
+_MASKS = re.compile(rf"{MASK}(?:[ :=\\/?&@*#]*{MASK})+")
+_HOST = re.compile(r"https?://(?:[^/]*@)?([\w.:-]+)(?:/|$)")
+_FLAG = re.compile(r"-[a-z]|--[a-z]+(?:-[a-z]+)*")
+_COMMON = frozenset({"true", "false", "null", "-", "http", "https", "api", "mcp", "sse", "mcp-remote"})
+
+
+def preview(file: ConfigFile, edited: str, changes: Changes) -> str:
+    """Each line starts with `+`, `-`, a space, or `@@` for where the next ones are."""
+    harmless = _COMMON.union(*(_WORD.findall(text) for text in _harmless(file, changes)))
+    numbered = list(_pieces(file.text))
+    old, new = [piece for _, piece in numbered], [piece for _, piece in _pieces(edited)]
+    # difflib is slow on a large file, so it gets only the part that differs.
+    head = max(_shared(old, new) - _CONTEXT, 0)
+    tail = max(_shared(old[head:][::-1], new[head:][::-1]) - 2 * _CONTEXT, 0)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    lines = []
+    for group in difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_CONTEXT):
+        lines.append(f"@@ line {numbered[head + group[0][1]][0] if numbered else 1} @@")
+        for kind, old_start, old_end, new_start, new_end in group:
+            lines += [(" " if kind == "equal" else "-") + _masked(line, harmless) for line in old[old_start:old_end]]
+            if kind != "equal":
+                lines += ["+" + _masked(line, harmless) for line in new[new_start:new_end]]
+    return "\n".join(lines)
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+
+
+def _pieces(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered lines. A file that is all on one line is broken after its commas."""
+    for number, line in enumerate(text.splitlines(), 1):
+        for piece in re.split("(?<=,)", line) if len(line) > _LONG_LINE else [line]:
+            yield number, piece
+
+
+def _masked(line: str, harmless: frozenset[str]) -> str:
+    return visible(_MASKS.sub(MASK, _WORD.sub(lambda word: word[0] if word[0] in harmless else MASK, line)))
+
+
+def _harmless(file: ConfigFile, changes: Changes) -> Iterator[str]:
+    yield from (executable("keyspan-bridge"), home(), file.assistant.section, *_structure([file.data, dict(changes)]))
+    for entry in entries_in(file):
+        yield from (entry.command, entry.home, *(word for word in entry.arguments if "://" not in word))
+    for new in changes.values():
+        yield from (word for word in command_line(file.assistant, new) if "://" not in word)
+    for server in [*file.servers.values(), *changes.values()]:
+        yield from (program for program in command_line(file.assistant, server)[:1] if " " not in program)
+        if isinstance(server, dict):
+            yield from (str(value) for key, value in server.items() if key == "type" or isinstance(value, int))
+
+
+def _structure(data: Any) -> Iterator[str]:
+    """Keys, flags and host names."""
+    if isinstance(data, dict):
+        yield from map(str, data)
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _structure(item)
+    elif isinstance(data, str):
+        if _FLAG.fullmatch(data):
+            yield data
+        elif host := _HOST.match(data):
+            yield host[1]

@@ -1,0 +1,139 @@
+"""A remote server's entry, in Keyspan's terms."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from keyspan.assistants.catalog import Assistant
+from keyspan.channel.requests import Options, Secrets
+from keyspan.channel.views import Way
+from keyspan.text import one_line
+
+# ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:id}, {env:NAME} and {file:path}; then a bare $NAME.
+_BRACED = r"(?:\$\{(?:env:)?|\{env:|\{(?=file:))(?P<braced>[^}]+?)(?::-(?P<default>[^}]*))?\}"
+_BARE = r"|\$(?P<bare>[A-Za-z_]\w*)"
+_SECRET_PARAMETER = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remote:
+    assistant: Assistant
+    name: str
+    """The entry's name."""
+    url: str
+    """Safe to show."""
+    options: Options
+    secrets: Secrets
+    hidden_tools: tuple[str, ...]
+    notes: tuple[str, ...]
+    """What cannot be carried over, a sentence for each."""
+    obstacle: str
+    """Why it cannot be imported at all. Usually empty."""
+    lacks_key: bool
+    """It signs in with a secret that Keyspan cannot read."""
+
+    @property
+    def has_keys(self) -> bool:
+        return self.secrets != Secrets()
+
+
+@dataclass(repr=False)
+class Draft:
+    """Gathers a Remote while its entry is read."""
+
+    assistant: Assistant
+    name: str
+    variables: Mapping[str, str]
+    url: str = ""
+    options: dict[str, Any] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    client_secret: str | None = None
+    hidden_tools: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    lacks_key: bool = False
+
+    def expand(self, text: str) -> str | None:
+        """Fill in variables as the assistant would, or return None if one has no value here."""
+        pattern = re.compile(_BRACED + _BARE * self.assistant.remote.bare_variables)
+
+        def fill(match: re.Match[str], known: Mapping[str, str]) -> str:
+            name = match["braced"] or match.groupdict()["bare"]
+            if name in known and known is not os.environ:  # The entry's own variables may refer to the user's.
+                return pattern.sub(lambda inner: fill(inner, os.environ), known[name])
+            return os.environ[name] if match["default"] is None else os.environ.get(name) or match["default"]
+
+        try:
+            return pattern.sub(lambda match: fill(match, self.variables), text)
+        except KeyError:
+            return None
+
+    def leave(self, what: str, why: str = "Keyspan has nothing like it") -> None:
+        self.notes.append(f"{one_line(what, 60)} is not carried over: {why}.")
+
+    def leave_key(self, what: str, why: str = "its value is not in the file or the environment") -> None:
+        self.lacks_key = True
+        self.leave(what, why)
+
+    def add_header(self, name: str, value: str) -> None:
+        if expanded := (self.expand(value) or "").strip():
+            self.headers[name] = expanded
+        else:
+            self.leave_key(f"The header {name}")
+
+    def add_client(self, settings: Mapping[str, Any], source: str) -> None:
+        """Take OAuth settings, however their keys are spelled: client_id, clientId or CLIENT_ID."""
+        for key, value in settings.items():
+            text = self.expand(" ".join(map(str, value)) if isinstance(value, list) else str(value))
+            match key.replace("_", "").lower(), text:
+                case "enabled", _:
+                    pass
+                case _, None:
+                    self.leave_key(f"{key} in {source}")
+                case "clientid", _:
+                    self.options["client_id"] = text
+                case "clientsecret", _:
+                    self.client_secret = text
+                case (("scope" | "scopes"), str(scopes)):
+                    self.options["scopes"] = scopes.split()
+                case "redirecturi", _:
+                    self.options["redirect_uri"] = text
+                case "callbackport", _:
+                    self.options["redirect_uri"] = f"http://localhost:{text}/callback"
+                case _:
+                    self.leave(f"{key} in {source}")
+
+    def finish(self) -> Remote:
+        url, obstacle = self._address()
+        options = dict(self.options)
+        authorized = any(name.lower() == "authorization" for name in self.headers)
+        if self.headers and not authorized and options.keys() & {"client_id", "client_metadata_url", "scopes"}:
+            options.setdefault("way", Way.OAUTH)  # The headers go beside a sign-in, not in place of one.
+        return Remote(
+            assistant=self.assistant,
+            name=self.name,
+            url=url,
+            options=Options(**options),
+            secrets=Secrets(headers=self.headers, client_secret=self.client_secret),
+            hidden_tools=tuple(self.hidden_tools),
+            notes=tuple(self.notes),
+            obstacle=obstacle,
+            lacks_key=self.lacks_key,
+        )
+
+    def _address(self) -> tuple[str, str]:
+        url = (self.expand(self.url) or "").strip()
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            return "", "Its address is not a URL."
+        if not parts.hostname:
+            return "", "Its address is not a URL, or needs a variable that has no value here."
+        if "@" in parts.netloc or any(_SECRET_PARAMETER.search(name) for name, _ in parse_qsl(parts.query)):
+            return (
+                f"{parts.scheme}://{parts.hostname}/…",
+                "Its address holds a key, and Keyspan keeps keys only in headers. Connect to the server anew.",
+            )
+        return url, ""

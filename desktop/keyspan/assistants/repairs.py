@@ -1,0 +1,60 @@
+"""What is wrong with Keyspan's entries in an assistant's file, and the change that puts it right."""
+
+import os
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from keyspan.assistants.catalog import Assistant
+from keyspan.assistants.config_file import ConfigFile
+from keyspan.assistants.entries import ALL, Entry, bridge_entry, entries_in, is_this_home, target_of
+from keyspan.assistants.plans import Plan, dropped_from, plan
+from keyspan.channel.client import Client
+from keyspan.channel.requests import Status
+from keyspan.text import one_line
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    """The entry's."""
+    target: str
+    fault: str
+    """Empty if all is well."""
+    repaired: dict[str, Any] | None = field(repr=False)
+    """What the entry should be. None if it should go."""
+
+
+def findings(file: ConfigFile, connections: Container[str] | None) -> Iterator[Finding]:
+    """`connections` is None if the hub cannot say which there are."""
+
+    def exists(target: str) -> bool:
+        return connections is None or target in connections or target == ALL or "://" in target
+
+    for entry in entries_in(file):
+        if exists(entry.target):
+            repaired = bridge_entry(file.assistant, entry.name, entry.arguments, file.servers[entry.name])
+            yield Finding(entry.name, entry.target, _fault(entry), repaired)
+        else:
+            yield Finding(entry.name, entry.target, f"There is no connection called '{one_line(entry.target)}'.", None)
+    for name, arguments in dropped_from(file).items():
+        if exists(target := target_of(arguments)):
+            fault = f"It is gone from {file.path}; {file.assistant.title} may have rewritten the file."
+            yield Finding(name, target, fault, bridge_entry(file.assistant, name, arguments))
+
+
+def plan_repair(hub: Client, assistant: Assistant) -> Plan:
+    """Put back lost entries, correct broken ones, and take out those whose connection is gone."""
+    file = ConfigFile.read(assistant)
+    names = {connection.name for connection in hub.ask(Status()).connections}
+    return plan(file, {found.name: found.repaired for found in findings(file, names) if found.fault})
+
+
+def _fault(entry: Entry) -> str:
+    if not os.path.isabs(entry.command):
+        return "Its command is not a full path, and assistants do not search your shell's PATH."
+    if not (os.path.isfile(entry.command) and os.access(entry.command, os.X_OK)):
+        return f"It runs {one_line(entry.command)}, which is no longer there."
+    if not is_this_home(entry.home):
+        return f"It looks for Keyspan's state in {one_line(entry.home)}, which does not exist."
+    return ""

@@ -1,0 +1,47 @@
+"""How each assistant is set up now."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from keyspan.assistants.catalog import Assistant, known
+from keyspan.assistants.config_file import ConfigFile
+from keyspan.assistants.entries import Entry, entries_in, target_of
+from keyspan.assistants.plans import dropped_from
+from keyspan.assistants.remote import Remote
+from keyspan.assistants.remote_entries import remotes_in
+from keyspan.errors import Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    assistant: Assistant
+    path: Path
+    detected: bool
+    entries: tuple[Entry, ...] = ()
+    """Those that run Keyspan."""
+    dropped: tuple[str, ...] = ()
+    """Connections, or ALL, whose entries Keyspan wrote and the file has lost. `plan_repair` puts them back."""
+    remotes: tuple[Remote, ...] = ()
+    """Entries that could be imported."""
+    problem: str = ""
+    """Why its file cannot be read."""
+
+
+def survey() -> list[Setup]:
+    """One for every known assistant, detected or not."""
+    return [setup_of(assistant) for assistant in known()]
+
+
+def setup_of(assistant: Assistant) -> Setup:
+    try:
+        file = ConfigFile.read(assistant)
+    except Problem as problem:
+        return Setup(assistant=assistant, path=assistant.path, detected=assistant.detected, problem=str(problem))
+    return Setup(
+        assistant=assistant,
+        path=file.path,
+        detected=assistant.detected,
+        entries=tuple(entries_in(file)),
+        dropped=tuple(map(target_of, dropped_from(file).values())) if assistant.detected else (),
+        remotes=tuple(remotes_in(file)),
+    )
