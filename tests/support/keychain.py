@@ -1,10 +1,13 @@
 """A real gnome-keyring, on a session bus of its own."""
 
 import os
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+
+import pytest
 
 from tests.support.programs import needs, running
 from tests.support.waiting import wait_until
@@ -16,6 +19,8 @@ _BUS = """<busconfig><type>session</type><listen>{address}</listen><policy conte
 
 class Keychain(ExitStack):
     def __enter__(self):
+        if sys.platform != "linux":
+            pytest.skip("Elsewhere than Linux, Keyspan would use the real keychain")
         needs("dbus-daemon", "gnome-keyring-daemon")
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.address = f"unix:path={self._folder}/bus"

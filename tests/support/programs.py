@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,8 @@ NODE_FOLDER = Path(__file__).parent / "node"
 
 REAL_ENVIRONMENT = dict(os.environ)
 """As it was before any test isolated it."""
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can hide the real keychain and display")
 
 _TOOLS = os.pathsep.join(str(CHECKOUT / ".tools" / name / "bin") for name in ("node", "uv"))
 

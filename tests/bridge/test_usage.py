@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+import pytest
+
+from keyspan import __version__
+from keyspan.channel.programs import executable
+
+BRIDGE = executable("keyspan-bridge")
+
+
+def test_help_and_version_go_to_stdout_and_start_no_hub(keyspan):
+    assert keyspan.run("--help", program=BRIDGE).stdout.startswith("Usage: keyspan-bridge")
+    assert keyspan.run("--version", program=BRIDGE).stdout == f"keyspan-bridge {__version__}\n"
+    assert keyspan.hub_pid() is None
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["a", "b"], ["--unknown"], ["a", "--space"], ["a", "--space="], ["--all", "a"]], ids=str
+)
+def test_wrong_usage_exits_2_and_keeps_stdout_clean(keyspan, arguments):
+    done = keyspan.run(*arguments, program=BRIDGE, code=2)
+    assert done.stderr.startswith("Usage: keyspan-bridge")
+    assert done.stdout == ""
+
+
+def test_the_bridge_imports_only_the_standard_library():
+    program = "import sys; before = set(sys.modules); import keyspan.bridge; print(*set(sys.modules) - before)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"keyspan"}
