@@ -14,7 +14,7 @@ from keyspan.assistants.remote import Remote
 from keyspan.assistants.remote_entries import remotes_in, without_server
 from keyspan.channel.client import Client
 from keyspan.channel.requests import Add, Options, SetRules, Status
-from keyspan.channel.views import ConnectionView, Rule, State
+from keyspan.channel.views import ConnectionView, Rule, State, Way
 from keyspan.errors import Problem
 from keyspan.text import one_line
 
@@ -82,7 +82,9 @@ def _connection_for(hub: Client, remote: Remote) -> ConnectionView:
     same_server = {found.name: found for found in connections if found.url.rstrip("/") == remote.url.rstrip("/")}
     earlier = read_ledger().imported.get(str(remote.assistant.path), {})
     if remote.name in earlier and earlier[remote.name] in same_server:
-        return same_server[earlier[remote.name]]
+        known = same_server[earlier[remote.name]]
+        # The file's key may be newer than the one that came from it before.
+        return hub.ask(Add(known.name, secrets=remote.secrets)) if known.way == Way.KEY and remote.has_keys else known
     name = short_name(remote.name).lower()
     if remote.options == Options() and not (remote.has_keys or remote.lacks_key or remote.hidden_tools):
         free = {key: found for key, found in same_server.items() if key not in earlier.values()}

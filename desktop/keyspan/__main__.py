@@ -1,0 +1,5 @@
+"""`python -m keyspan` is `keyspan`."""
+
+from keyspan.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""`keyspan`: the command line. It is a thin client of the hub, and holds no rule of its own.
+
+It must start quickly, so whatever is slow to import (Qt, rich, the assistants' formats) is imported where it is used.
+"""
+
+import io
+import sys
+
+import click
+
+from keyspan import __version__
+from keyspan.channel.browser import has_display
+from keyspan.cli import (
+    activity,
+    approvals,
+    connections,
+    doctor,
+    hub,
+    importing,
+    settings,
+    setup,
+    sign_in,
+    spaces,
+    tools,
+)
+from keyspan.cli.completion import completion
+from keyspan.cli.output import warn
+from keyspan.errors import Problem
+
+
+@click.group(
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Start with `keyspan connect URL`, then `keyspan install ASSISTANT`. Or try `keyspan demo`.",
+)
+@click.version_option(__version__, message="keyspan %(version)s")
+@click.pass_context
+def keyspan(context: click.Context) -> None:
+    """Sign in to a remote MCP server once, and every assistant on this machine can use it, safely.
+
+    With no command, this starts the tray app or shows its window.
+    """
+    if context.invoked_subcommand:
+        return
+    if not has_display():
+        raise Problem("There is no display for the tray app.", "Everything also works from here: see `keyspan --help`.")
+    from keyspan.tray import run
+
+    context.exit(run())
+
+
+@keyspan.command()
+@click.pass_context
+def demo(context: click.Context) -> None:
+    """Try everything on a local provider, in a throwaway home."""
+    from keyspan.demo import run
+
+    if not has_display():
+        context.exit(run(None))
+    from keyspan.tray import run as open_tray
+
+    context.exit(run(open_tray))
+
+
+for _command in (
+    *(connections.add, sign_in.connect, connections.list_connections, connections.revoke, connections.remove),
+    *(connections.providers, connections.scopes, spaces.space),
+    *(tools.tools, tools.call, tools.rule, approvals.approve, activity.log),
+    *(setup.assistants, setup.install, setup.uninstall, importing.import_entries, setup.snippet),
+    *(doctor.doctor, settings.config, hub.hub, completion),
+):
+    keyspan.add_command(_command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # Pipes on Windows default to cp1252.
+    try:
+        keyspan(prog_name="keyspan")
+    except Problem as problem:
+        warn(problem.what, label="Error", remedy=problem.remedy)
+        sys.exit(1)

@@ -1,0 +1,47 @@
+"""`keyspan log`."""
+
+from contextlib import suppress
+
+import click
+import msgspec
+
+from keyspan.channel.requests import ReadActivity, Watch
+from keyspan.channel.views import Activity, Snapshot
+from keyspan.cli.dialogue import Dialogue, ask
+from keyspan.cli.names import optional_name_argument
+from keyspan.cli.output import clock, json_option, listing, show, show_json_text
+from keyspan.text import one_line
+
+_HEADINGS = ("Time", "Assistant", "Connection", "Space", "Tool", "Decision", "Took", "Outcome")
+_BURST = 10_000
+
+
+@click.command()
+@optional_name_argument
+@click.option("-n", "--limit", default=50, show_default=True, type=click.IntRange(1), help="How many rows.")
+@click.option("--search", default="", metavar="TEXT", help="Only rows that hold this text.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new rows, one on each line.")
+@json_option
+def log(name: str | None, limit: int, search: str, follow: bool, as_json: bool) -> None:
+    """Show what assistants did, oldest first."""
+    if not follow:
+        listing(as_json, ask(ReadActivity(name, search, limit=limit))[::-1], _HEADINGS, _row, "No activity.")
+        return
+    with Dialogue() as dialogue, suppress(KeyboardInterrupt):
+        dialogue.hub.ask(Watch())
+        seen = None
+        while True:
+            for row in reversed(dialogue.hub.ask(ReadActivity(name, search, after=seen, limit=limit))):
+                seen = row.id
+                if as_json:
+                    show_json_text(msgspec.json.encode(row).decode(), indent=0)
+                else:
+                    show("  ".join(one_line(cell) for cell in _row(row) if cell))
+            limit = _BURST
+            while not isinstance(dialogue.next(), Snapshot):
+                pass
+
+
+def _row(row: Activity) -> tuple[str, ...]:
+    took = "" if row.duration_ms is None else f"{row.duration_ms:.0f} ms"
+    return clock(row.time), row.assistant, row.connection, row.space, row.tool, row.decision, took, row.outcome

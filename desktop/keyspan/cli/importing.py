@@ -1,0 +1,105 @@
+"""`keyspan import`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from keyspan.channel.client import Client
+from keyspan.channel.views import State
+from keyspan.cli.completion import assistant_ids
+from keyspan.cli.keyboard import confirm
+from keyspan.cli.output import say, show_table, spinner, warn
+from keyspan.cli.setup import dry_run_option, show_plan, yes_option
+from keyspan.errors import Problem
+from keyspan.text import one_line, suggestion
+
+if TYPE_CHECKING:
+    from keyspan.assistants import Imported, Remote
+
+
+@click.command("import")
+@click.argument("assistant", required=False, shell_complete=assistant_ids)
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--swap/--no-swap", default=None, help="Point the entries at Keyspan. Default: ask; with --yes, do.")
+@yes_option
+@dry_run_option
+@click.pass_context
+def import_entries(
+    context: click.Context, assistant: str | None, names: tuple[str, ...], swap: bool | None, yes: bool, dry_run: bool
+) -> None:
+    """Make connections from assistants' own remote entries.
+
+    Their keys go into the keychain. With no ASSISTANT, it looks in all of them.
+    """
+    from keyspan.assistants import find, import_remotes, setup_of, survey
+
+    setups = [setup_of(find(assistant))] if assistant else survey()
+    unreadable = [setup.problem for setup in setups if setup.problem]
+    for problem in unreadable:
+        warn(problem, label="Error")
+    remotes = [remote for setup in setups for remote in setup.remotes]
+    if names and not unreadable:
+        remotes = _named(remotes, names)
+    results = []
+    if remotes:
+        _show(remotes)
+    elif not unreadable:
+        say("There is no remote entry to import.")
+    if remotes and not dry_run:
+        if not (yes or confirm("Make connections from these?", default=True)):
+            raise Problem("Nothing was imported.")
+        with spinner("Importing"), Client() as hub:
+            results = import_remotes(hub, remotes)
+        _tell(results)
+        _swap(results, yes or None if swap is None else swap)
+    context.exit(int(bool(unreadable) or any(result.problem for result in results)))
+
+
+def _named(remotes: list["Remote"], names: Sequence[str]) -> list["Remote"]:
+    known = [remote.name for remote in remotes]
+    for name in names:
+        if name not in known:
+            raise Problem(
+                f"There is no remote entry called '{name}'.{suggestion(name, known)}",
+                "`keyspan assistants` shows what can be imported.",
+            )
+    return [remote for remote in remotes if remote.name in names]
+
+
+def _show(remotes: Sequence["Remote"]) -> None:
+    rows = [(remote.assistant.title, remote.name, "yes" * remote.has_keys, remote.url) for remote in remotes]
+    show_table(("Assistant", "Entry", "Has keys", "Server"), rows)
+    for remote in remotes:
+        for note in remote.notes:
+            warn(note, label=one_line(remote.name))
+
+
+def _tell(results: Sequence["Imported"]) -> None:
+    for result in results:
+        entry = f"'{one_line(result.remote.name)}' in {result.remote.assistant.title}"
+        if connection := result.connection:
+            ready = connection.state == State.CONNECTED or (result.remote.secrets.headers and not result.remote.notes)
+            next_step = "" if ready else f" Sign in with: keyspan connect {connection.name}"
+            say(f"{entry} is now the connection {connection.name}.{next_step}")
+        else:
+            warn(f"{entry} was not imported. {result.problem}", label="Error")
+
+
+def _swap(results: Sequence["Imported"], wanted: bool | None) -> None:
+    """If `wanted` is None, ask."""
+    from keyspan.assistants import plan_swap
+
+    made = [result for result in results if result.connection]
+    for assistant in {result.remote.assistant.id: result.remote.assistant for result in made}.values():
+        if wanted is not False:
+            plan = plan_swap(assistant, made)
+            show_plan(plan)
+            if not plan.preview or wanted or confirm(f"Point these entries of {assistant.title} at Keyspan?"):
+                say(plan.apply().message)
+                continue
+        keys = any(result.remote.has_keys for result in made if result.remote.assistant == assistant)
+        say(
+            f"{assistant.title}'s file is unchanged{', and still holds its keys in plain text' * keys}. "
+            f"To point it at Keyspan: keyspan import {assistant.id} --swap"
+        )

@@ -1,0 +1,131 @@
+"""Setting assistants up. keyspan.assistants is imported by the commands that use it, since its parsers load slowly."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keyspan.channel.client import Client
+from keyspan.cli.completion import assistant_ids, connection_names
+from keyspan.cli.keyboard import at_terminal, confirm
+from keyspan.cli.names import connection_called
+from keyspan.cli.output import Coloured, json_option, listing, say, show, spinner, warn
+from keyspan.errors import Problem
+
+if TYPE_CHECKING:
+    from keyspan.assistants import Plan, Setup
+
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
+_assistant_argument = click.argument("assistant", shell_complete=assistant_ids)
+_names_argument = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=connection_names)
+_space_option = click.option("--space", metavar="ID", help="Pin this assistant to one space.")
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@json_option
+def assistants(as_json: bool) -> None:
+    """Show the assistants, and how each is set up."""
+    from keyspan.assistants import survey
+
+    setups = sorted(survey(), key=lambda setup: not setup.detected)
+    headings = ("Id", "Found", "Keyspan entries", "To import", "File")
+    listing(as_json, [_summary(setup) for setup in setups], headings, _row, "")
+    for setup in setups:
+        if setup.problem:
+            warn(setup.problem)
+        if setup.dropped:
+            warn(f"{setup.assistant.title} has lost its entry for {', '.join(setup.dropped)}: keyspan doctor --fix")
+
+
+@click.command()
+@_assistant_argument
+@_names_argument
+@click.option("--all", "everything", is_flag=True, help="The one entry for all connections. The default with no NAME.")
+@_space_option
+@yes_option
+@dry_run_option
+def install(
+    assistant: str, names: tuple[str, ...], everything: bool, space: str | None, yes: bool, dry_run: bool
+) -> None:
+    """Add connections to an assistant.
+
+    `keyspan assistants` lists the assistants.
+    """
+    from keyspan.assistants import ALL, find, plan_install
+
+    if space and (everything or len(names) != 1):
+        raise click.UsageError("--space needs exactly one NAME.")
+    chosen, targets = find(assistant), [*names, ALL] if everything or not names else names
+    with spinner("Preparing the change"), Client() as hub:
+        plan = plan_install(hub, chosen, targets, space=space)
+    _carry_out(plan, yes, dry_run)
+
+
+@click.command()
+@_assistant_argument
+@_names_argument
+@click.option("--all", "everything", is_flag=True, help="The one entry for all connections.")
+@yes_option
+@dry_run_option
+def uninstall(assistant: str, names: tuple[str, ...], everything: bool, yes: bool, dry_run: bool) -> None:
+    """Take connections out of an assistant.
+
+    With no NAME, every Keyspan entry goes. The connections stay signed in.
+    """
+    from keyspan.assistants import ALL, find, plan_uninstall
+
+    _carry_out(plan_uninstall(find(assistant), [*names, ALL] if everything else names), yes, dry_run)
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=connection_names)
+@click.option("--for", "assistant", metavar="ASSISTANT", shell_complete=assistant_ids, help="In this one's format.")
+@_space_option
+def snippet(name: str | None, assistant: str | None, space: str | None) -> None:
+    """Print an entry to paste into any assistant.
+
+    With no NAME, it is the one entry for all connections.
+    """
+    from keyspan import assistants
+
+    if space and not name:
+        raise click.UsageError("--space needs a NAME.")
+    target = connection_called(name).name if name else assistants.ALL
+    show(assistants.snippet(target, assistants.find(assistant) if assistant else None, space=space).rstrip())
+
+
+def show_plan(plan: "Plan") -> None:
+    if plan.preview:
+        show(str(plan.path))
+    for line in plan.preview.splitlines():
+        show(line, _DIFF_COLOURS.get(line[0]))
+    for warning in plan.warnings:
+        warn(warning)
+
+
+def _carry_out(plan: "Plan", yes: bool, dry_run: bool) -> None:
+    show_plan(plan)
+    if dry_run:
+        return
+    if plan.preview and not yes and not confirm("Make this change?"):
+        raise Problem("Nothing was changed.", "" if at_terminal() else "To make the change, add --yes.")
+    say(plan.apply().message)
+
+
+def _summary(setup: "Setup") -> dict[str, Any]:
+    return {
+        "id": setup.assistant.id,
+        "title": setup.assistant.title,
+        "detected": setup.detected,
+        "path": str(setup.path),
+        "entries": {entry.name: entry.target for entry in setup.entries},
+        "dropped": setup.dropped,
+        "importable": {remote.name: remote.url for remote in setup.remotes},
+        "problem": setup.problem,
+    }
+
+
+def _row(summary: dict[str, Any]) -> tuple[str | Coloured, ...]:
+    found = Coloured("yes", "green") if summary["detected"] else "no"
+    return summary["id"], found, ", ".join(summary["entries"]), ", ".join(summary["importable"]), summary["path"]
