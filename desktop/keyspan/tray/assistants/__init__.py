@@ -1,0 +1,1 @@
+"""Dialogs over keyspan.assistants. Every call into it runs off the GUI thread."""

@@ -1,0 +1,134 @@
+"""Starts the tray app at login. One class for each system."""
+
+import plistlib
+import re
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from keyspan.bundled import RESOURCES
+from keyspan.channel.programs import executable
+from keyspan.errors import Problem
+from keyspan.files import replace_file
+
+
+class Autostart(ABC):
+    def __init__(self, command: Sequence[str]) -> None:
+        self.command = command
+
+    def turn(self, on: bool) -> None:
+        try:
+            self._enable() if on else self._disable()
+        except OSError as error:
+            raise Problem(
+                f"Keyspan could not change what starts at login: {error}.", "Use the system's own settings instead."
+            ) from None
+
+    @abstractmethod
+    def is_on(self) -> bool: ...
+
+    @abstractmethod
+    def _enable(self) -> None: ...
+
+    @abstractmethod
+    def _disable(self) -> None: ...
+
+
+class _LoginFile(Autostart):
+    @property
+    @abstractmethod
+    def path(self) -> Path: ...
+
+    @abstractmethod
+    def _content(self) -> bytes: ...
+
+    def is_on(self) -> bool:
+        return self.path.is_file()
+
+    def _enable(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(self.path, self._content())
+
+    def _disable(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+class DesktopEntry(_LoginFile):
+    """Linux and other freedesktop.org systems."""
+
+    @property
+    def path(self) -> Path:
+        return platformdirs.user_config_path() / "autostart" / "keyspan.desktop"
+
+    def is_on(self) -> bool:
+        """The desktop's own settings turn an entry off by marking it, not by deleting it."""
+        off = rb"(?m)^(Hidden\s*=\s*true|X-GNOME-Autostart-enabled\s*=\s*false)"
+        return super().is_on() and not re.search(off, self.path.read_bytes())
+
+    def _content(self) -> bytes:
+        command = " ".join(map(self._quoted, self.command))
+        icon = RESOURCES / "icons" / "keyspan.svg"
+        return f"[Desktop Entry]\nType=Application\nName=Keyspan\nExec={command}\nIcon={icon}\n".encode()
+
+    @staticmethod
+    def _quoted(word: str) -> str:
+        """Escaped twice: once as an argument, and once more as a value of the file."""
+        argument = re.sub(r'["`$\\]', r"\\\g<0>", word).replace("%", "%%")
+        return '"' + argument.replace("\\", "\\\\") + '"'
+
+
+class LaunchAgent(_LoginFile):
+    """macOS."""
+
+    _LABEL = "app.keyspan.tray"
+
+    @property
+    def path(self) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
+
+    def _content(self) -> bytes:
+        return plistlib.dumps(
+            {
+                "Label": self._LABEL,
+                "ProgramArguments": list(self.command),
+                "RunAtLoad": True,
+                "ProcessType": "Interactive",
+            }
+        )
+
+
+if sys.platform == "win32":
+    import winreg
+
+    class RunKey(Autostart):
+        """Windows."""
+
+        _KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"
+
+        def is_on(self) -> bool:
+            with suppress(FileNotFoundError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, self._KEY) as key:
+                return bool(winreg.QueryValueEx(key, "Keyspan")[0])
+            return False
+
+        def _enable(self) -> None:
+            with winreg.CreateKey(winreg.HKEY_CURRENT_USER, self._KEY) as key:
+                winreg.SetValueEx(key, "Keyspan", 0, winreg.REG_SZ, subprocess.list2cmdline(self.command))
+
+        def _disable(self) -> None:
+            with suppress(FileNotFoundError), winreg.CreateKey(winreg.HKEY_CURRENT_USER, self._KEY) as key:
+                winreg.DeleteValue(key, "Keyspan")
+
+    _ThisSystem = RunKey
+elif sys.platform == "darwin":
+    _ThisSystem = LaunchAgent
+else:
+    _ThisSystem = DesktopEntry
+
+
+def autostart() -> Autostart:
+    return _ThisSystem([executable("keyspan-tray"), "--background"])

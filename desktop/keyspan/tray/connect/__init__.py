@@ -1,0 +1,1 @@
+"""The Connect dialog and its steps."""

@@ -1,0 +1,89 @@
+"""The icon in the tray, with its menu and notifications."""
+
+import sys
+from collections.abc import Sequence
+
+from PySide6.QtCore import QObject, QTimer
+from PySide6.QtWidgets import QMenu, QSystemTrayIcon
+
+from keyspan.channel.views import ConnectionView
+from keyspan.tray import attention, wording
+from keyspan.tray.commands import Commands
+from keyspan.tray.kit.icons import Mood, app_icon, dot, tray_icon
+from keyspan.tray.kit.literal import for_control, for_desktop
+from keyspan.tray.menu import SEPARATOR, Entry, entries, entries_without_hub
+
+
+class TrayIcon(QSystemTrayIcon):
+    def __init__(self, parent: QObject, commands: Commands) -> None:
+        super().__init__(parent)
+        self.mood: Mood | None = None
+        self._commands = commands
+        self._entries: list[Entry] = []
+        self._notified = ""
+        self._menu = QMenu()
+        self.setContextMenu(self._menu)
+        self.activated.connect(self._clicked)
+        self.messageClicked.connect(lambda: commands.open_connection(self._notified))
+        commands.hub.changed.connect(self._draw)
+        self._draw()
+
+    def notify(self, views: Sequence[ConnectionView]) -> None:
+        """Several needs that arise together, as when the keychain is locked, share one notification."""
+        first, others = views[0], len(views) - 1
+        self._notified = first.name
+        title = f"{first.name} and {wording.count(others, 'other')} need you" if others else f"{first.name} needs you"
+        self.showMessage(for_desktop(title), for_desktop(first.detail or wording.status(first)), app_icon())
+
+    def _draw(self) -> None:
+        hub = self._commands.hub
+        if hub.attached:
+            mood, wanted = attention.mood(hub.snapshot), entries(hub.snapshot, self._commands)
+        else:
+            mood, wanted = Mood.STOPPED if hub.outage else Mood.BUSY, entries_without_hub(hub.outage, self._commands)
+        if mood is not self.mood:
+            self.mood = mood
+            self.setIcon(tray_icon(mood))
+        if wanted != self._entries:  # Rebuilding would close a submenu under the pointer.
+            self._entries = wanted
+            self.setToolTip(f"Keyspan: {for_desktop(wanted[0].text)}")
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        for action in self._menu.actions():
+            if submenu := action.menu():
+                submenu.deleteLater()
+        self._menu.clear()
+        self._fill(self._menu, self._entries)
+
+    def _fill(self, menu: QMenu, items: Sequence[Entry]) -> None:
+        previous = SEPARATOR
+        for entry in items:
+            if entry != SEPARATOR:
+                self._add(menu, entry)
+            elif previous != SEPARATOR:
+                menu.addSeparator()
+            previous = entry
+
+    def _add(self, menu: QMenu, entry: Entry) -> None:
+        text = for_control(entry.text, 70)
+        if entry.children:
+            submenu = menu.addMenu(text)
+            self._fill(submenu, entry.children)
+            action = submenu.menuAction()
+        else:
+            action = menu.addAction(text)
+            action.setEnabled(entry.action is not None)
+        if entry.dot:
+            action.setIcon(dot(entry.dot))
+            action.setIconVisibleInMenu(True)
+        if entry.checked is not None:
+            action.setCheckable(True)
+            action.setChecked(entry.checked)
+            action.triggered.connect(lambda: action.setChecked(bool(entry.checked)))  # Only the hub moves the tick.
+        if run := entry.action:
+            action.triggered.connect(lambda: QTimer.singleShot(0, self, run))
+
+    def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
+        if reason is QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":  # There it opens the menu.
+            self._commands.attend()

@@ -1,0 +1,136 @@
+"""A model and a view for long lists. Only the rows in view are ever turned into text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from keyspan.text import one_line
+from keyspan.tray.kit.literal import for_tooltip
+from keyspan.tray.kit.theme import Tone
+
+T = TypeVar("T")
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+_Role = Qt.ItemDataRole
+
+
+@dataclass(frozen=True)
+class Column(Generic[T]):
+    title: str
+    text: Callable[[T], str]
+    width: int = 0
+    """In characters. Columns without one share the room that is left."""
+    tone: Callable[[T], Tone | None] | None = None
+    tip: Callable[[T], str] | None = None
+
+
+class Rows(QAbstractTableModel, Generic[T]):
+    def __init__(self, columns: Sequence[Column[T]]) -> None:
+        super().__init__()
+        self.columns = columns
+        self.items: list[T] = []
+
+    def replace(self, items: list[T], key: Callable[[T], object] | None = None) -> bool:
+        """Return whether the rows are new ones. If `key` finds them the same, the selection and scrolling stay."""
+        if key and items and list(map(key, items)) == list(map(key, self.items)):
+            if items != self.items:
+                self.items = items
+                self.dataChanged.emit(self.index(0, 0), self.index(len(items) - 1, len(self.columns) - 1))
+            return False
+        self.beginResetModel()
+        self.items = items
+        self.endResetModel()
+        return True
+
+    def insert(self, position: int, items: list[T]) -> None:
+        if items:
+            self.beginInsertRows(ROOT, position, position + len(items) - 1)
+            self.items[position:position] = items
+            self.endInsertRows()
+
+    def truncate(self, length: int) -> None:
+        if len(self.items) > length:
+            self.beginRemoveRows(ROOT, length, len(self.items) - 1)
+            del self.items[length:]
+            self.endRemoveRows()
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self.items)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.DisplayRole and orientation is Qt.Orientation.Horizontal:
+            return self.columns[section].title
+        return None
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        if role not in _ANSWERED:
+            return None
+        item, column = self.items[index.row()], self.columns[index.column()]
+        if role == _Role.ForegroundRole:
+            tone = column.tone and column.tone(item)
+            return tone.ink() if tone else None
+        if role == _Role.ToolTipRole:
+            return for_tooltip((column.tip or column.text)(item))
+        return one_line(column.text(item))
+
+
+_ANSWERED = frozenset({_Role.DisplayRole, _Role.AccessibleTextRole, _Role.ToolTipRole, _Role.ForegroundRole})
+
+
+class Table(QTableView, Generic[T]):
+    def __init__(self, name: str, rows: Rows[T]) -> None:
+        super().__init__(showGrid=False, wordWrap=False)
+        self.rows = rows
+        self._placeholder = ""
+        rows.setParent(self)
+        self.setModel(rows)
+        self.setAccessibleName(name)
+        self.setTabKeyNavigation(False)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.verticalHeader().hide()
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 14)
+        header = self.horizontalHeader()
+        header.setHighlightSections(False)
+        header.setSectionsClickable(False)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+        for number, column in enumerate(rows.columns):
+            if column.width:
+                header.resizeSection(number, column.width * self.fontMetrics().horizontalAdvance("n"))
+            else:
+                header.setSectionResizeMode(number, QHeaderView.ResizeMode.Stretch)
+
+    def selected(self) -> list[T]:
+        """By ranges, since asking Qt for each selected row takes seconds in a long list."""
+        ranges = self.selectionModel().selection()
+        numbers = {n for i in range(ranges.count()) for n in range(ranges.at(i).top(), ranges.at(i).bottom() + 1)}
+        return [self.rows.items[number] for number in sorted(numbers)]
+
+    def select(self, wanted: Callable[[T], bool]) -> bool:
+        """Select the first row that is wanted, and return whether there is one."""
+        number = next((number for number, item in enumerate(self.rows.items) if wanted(item)), None)
+        if number is not None:
+            self.setCurrentIndex(self.rows.index(number, 0))
+        return number is not None
+
+    def set_placeholder(self, text: str) -> None:
+        """What to say while there are no rows."""
+        self._placeholder = text
+        self.setAccessibleDescription(text)
+        self.viewport().update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows.items:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(Tone.QUIET.ink())
+                area = self.viewport().rect().adjusted(20, 0, -20, 0)
+                painter.drawText(area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._placeholder)

@@ -1,0 +1,102 @@
+"""A list whose rows have a picture, a title and a second line, as in a sidebar or a catalog."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from PySide6.QtCore import QEvent, QObject, QRect, QRectF, Qt
+from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtWidgets import QApplication, QLineEdit, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from keyspan.text import one_line
+from keyspan.tray.kit.icons import glyph, paint_avatar
+from keyspan.tray.kit.table import Column, Index, Rows, Table
+from keyspan.tray.kit.theme import Tone, font
+
+T = TypeVar("T")
+_ARROWS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+@dataclass(frozen=True)
+class Tile:
+    title: str
+    subtitle: str = ""
+    status: Tone | None = None
+    """The colour of a dot before the subtitle."""
+    avatar: str = ""
+    glyph: str = ""
+
+
+class Tiles(Table[T]):
+    def __init__(self, name: str, tile: Callable[[T], Tile], *, lines: int = 2) -> None:
+        def spoken(item: T) -> str:
+            return ", ".join(filter(None, (tile(item).title, tile(item).subtitle)))
+
+        super().__init__(name, Rows([Column(name, spoken)]))
+        self.horizontalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() * lines + 18)
+        self.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
+        self.setItemDelegate(_TilePainter(self, lambda number: tile(self.rows.items[number])))
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+
+    def steer_from(self, search: QLineEdit) -> None:
+        """Let the arrow keys move through the list while the user types in `search`."""
+        search.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        pressed = isinstance(event, QKeyEvent) and event.type() is QEvent.Type.KeyPress and event.key() in _ARROWS
+        if pressed and isinstance(watched, QLineEdit):
+            return QApplication.sendEvent(self, event)
+        return super().eventFilter(watched, event)
+
+
+class _TilePainter(QStyledItemDelegate):
+    def __init__(self, parent: QObject, tile: Callable[[int], Tile]) -> None:
+        super().__init__(parent)
+        self._tile = tile
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        tile = self._tile(index.row())
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        _paint_highlight(painter, option)
+        area = option.rect.adjusted(12, 8, -10, -8)
+        if tile.avatar:
+            paint_avatar(painter, QRectF(area.left(), area.top(), area.height(), area.height()), tile.avatar)
+        elif tile.glyph:
+            glyph(tile.glyph, Tone.QUIET.ink()).paint(painter, QRect(area.left(), area.center().y() - 7, 16, 16))
+        if tile.avatar or tile.glyph:
+            area.setLeft(area.left() + area.height() + 10)
+        first, second = QRect(area), QRect(area)
+        if tile.subtitle:
+            first.setBottom(area.center().y())
+            second.setTop(area.center().y() + 1)
+        painter.setPen(option.palette.text().color())
+        painter.setFont(font(bold=bool(tile.subtitle)))
+        _paint_line(painter, first, tile.title)
+        if tile.status:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(tile.status.ink())
+            painter.drawEllipse(second.left(), second.center().y() - 2, 7, 7)
+            second.setLeft(second.left() + 12)
+        painter.setPen(Tone.QUIET.ink())
+        painter.setFont(font(0.92))
+        _paint_line(painter, second, tile.subtitle)
+        painter.restore()
+
+
+def _paint_highlight(painter: QPainter, option: QStyleOptionViewItem) -> None:
+    state = QStyle.StateFlag
+    by_keyboard = option.state & state.State_HasFocus and option.state & state.State_KeyboardFocusChange
+    painter.setPen(Tone.BUSY.ink() if by_keyboard else Qt.GlobalColor.transparent)
+    if option.state & state.State_Selected:
+        painter.setBrush(Tone.BUSY.wash(0.18))
+    elif option.state & state.State_MouseOver:
+        painter.setBrush(Tone.QUIET.wash(0.1))
+    painter.drawRoundedRect(QRectF(option.rect).adjusted(4.5, 2.5, -4.5, -1.5), 7, 7)
+
+
+def _paint_line(painter: QPainter, area: QRect, text: str) -> None:
+    shown = painter.fontMetrics().elidedText(one_line(text), Qt.TextElideMode.ElideRight, area.width())
+    flags = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignAbsolute | Qt.AlignmentFlag.AlignVCenter
+    painter.drawText(area, flags | Qt.TextFlag.TextDontClip, shown)

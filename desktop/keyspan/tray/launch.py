@@ -1,0 +1,80 @@
+"""Starts Qt and runs the app until it quits."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from keyspan.errors import Problem
+
+try:
+    from PySide6.QtCore import QMessageLogContext, QSocketNotifier, QtMsgType, qInstallMessageHandler
+    from PySide6.QtWidgets import QApplication
+except ImportError as error:
+    raise Problem(
+        f"Keyspan's window needs a system library that is missing: {error}.",
+        "On Debian and Ubuntu, install libegl1, libgl1 and libxcb-cursor0. Without them, see keyspan --help",
+    ) from None
+
+from keyspan.tray.app import App
+from keyspan.tray.kit.icons import app_icon
+
+
+def launch(connect_to: str | None, background: bool) -> int:
+    qt = _start_qt()
+    qt.setApplicationName("Keyspan")
+    qt.setDesktopFileName("keyspan")
+    qt.setWindowIcon(app_icon())
+    qt.setQuitOnLastWindowClosed(False)
+    app = App()
+    app.finished.connect(qt.exit)
+    qt.lastWindowClosed.connect(app.quit_if_unreachable)
+    with _exit_on_signals():
+        app.start(connect_to, background=background)
+        code = qt.exec()
+    app.close()
+    return code
+
+
+def _start_qt() -> QApplication:
+    """Qt aborts the process if it cannot reach the display, so its last message is the only chance to explain."""
+
+    def explain(kind: QtMsgType, _context: QMessageLogContext, message: str) -> None:
+        if kind is QtMsgType.QtWarningMsg:
+            print(message, file=sys.stderr)
+        elif kind is QtMsgType.QtFatalMsg:
+            print(
+                "Keyspan's window cannot reach the desktop. Check DISPLAY, and that libxcb-cursor0 is installed. "
+                "Everything also works in a terminal: see keyspan --help",
+                file=sys.stderr,
+                flush=True,
+            )
+            os._exit(1)
+
+    qInstallMessageHandler(explain)
+    qt = QApplication(["keyspan"])
+    qInstallMessageHandler(None)
+    return qt
+
+
+@contextmanager
+def _exit_on_signals() -> Iterator[None]:
+    """Python runs a signal's handler only when it has control, so the signal must also wake Qt's loop."""
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        writer.setblocking(False)
+        notifier = QSocketNotifier(reader.fileno(), QSocketNotifier.Type.Read)
+        notifier.activated.connect(lambda: reader.recv(1))
+        wakeup = signal.set_wakeup_fd(writer.fileno())
+        handlers = {
+            number: signal.signal(number, lambda *_: QApplication.exit()) for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        try:
+            yield
+        finally:
+            notifier.setEnabled(False)
+            signal.set_wakeup_fd(wakeup)
+            for number, handler in handlers.items():
+                signal.signal(number, handler)

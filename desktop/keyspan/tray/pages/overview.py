@@ -1,0 +1,92 @@
+"""What a connection is: its account, access, space and use."""
+
+from PySide6.QtWidgets import QWidget
+
+from keyspan.channel.requests import SetRules
+from keyspan.channel.views import ConnectionView, Rule
+from keyspan.errors import Problem
+from keyspan.text import one_line
+from keyspan.tray import wording
+from keyspan.tray.commands import Commands, can_revoke
+from keyspan.tray.connect.options import WAYS
+from keyspan.tray.kit.cards import Card
+from keyspan.tray.kit.controls import Button, checkbox
+from keyspan.tray.kit.labels import Line, Text, caption, hint
+from keyspan.tray.kit.layout import STRETCH, column, form, panel, row, scrolling
+
+
+class Overview(QWidget):
+    _view: ConnectionView
+
+    def __init__(self, commands: Commands) -> None:
+        super().__init__()
+        self._commands = commands
+        self._account, self._server, self._way, self._space = Line(), Line(), Line(), Line()
+        self._access, self._ends, self._used, self._attached = Text(), Line(), Line(), Text()
+        self._asking = checkbox("Ask before a tool changes anything", self._set_asking)
+        self._asking_hint = hint()
+        switch = Button("Switch…", lambda: commands.pick_space(self._view.name))
+        self._space_card = Card(row(self._space, switch, grow=self._space))
+        self._space_section = panel(column(caption("Space"), self._space_card, 8, spacing=6))
+        self._facts = form(
+            ("Account", self._account),
+            ("Server", self._server),
+            ("Signs in with", self._way),
+            ("Access", self._access),
+            ("Next sign-in", self._ends),
+        )
+        use = column(self._used, self._attached, spacing=2)
+        add = Button("Add to my assistants…", lambda: commands.add_to_assistants(self._view))
+        content = column(
+            14,
+            Card(self._facts),
+            8,
+            self._space_section,
+            caption("Assistants"),
+            Card(row(use, add, grow=use)),
+            8,
+            caption("Approvals"),
+            Card(column(self._asking, self._asking_hint, spacing=2)),
+            STRETCH,
+            spacing=6,
+        )
+        self.setLayout(column(scrolling(content)))
+
+    def draw(self, view: ConnectionView) -> None:
+        self._view = view
+        access = (one_line(f"{scope.meaning} ({scope.name})" if scope.meaning else scope.name) for scope in view.scopes)
+        ends = wording.moment(view.sign_in_by) if view.sign_in_by else "Only if the service asks for it"
+        facts = {
+            self._account: view.account,
+            self._server: view.url,
+            self._way: WAYS[view.way],
+            self._access: "\n".join(access),
+            self._ends: ends if view.sign_in_by or (can_revoke(view) and not view.needs_user) else "",
+        }
+        for label, text in facts.items():
+            label.setText(text)
+            self._facts.setRowVisible(label, bool(text))
+        self._space_section.setVisible(bool(view.space or view.spaces) and can_revoke(view))
+        self._space.setText(view.space.name if view.space else "None chosen")
+        used = view.last_used and f"Last used by {one_line(view.last_used_by, 40)} · {wording.moment(view.last_used)}"
+        self._used.setText(used or "Not used yet")
+        self._attached.say((view.assistants and f"Open now: {', '.join(dict.fromkeys(view.assistants))}") or "")
+        self._draw_asking()
+
+    def _draw_asking(self) -> None:
+        asking = self._view.rules.get("*") is not Rule.ALLOW
+        self._asking.setChecked(asking)
+        self._asking_hint.setText(
+            "Read-only tools run unasked. Turn this off if you prefer your assistant's own prompts."
+            if asking
+            else "Tools run unasked, unless you give one a rule of its own under Tools."
+        )
+
+    def _set_asking(self, asking: bool) -> None:
+        self._commands.hub.ask(
+            self, SetRules(self._view.name, {"*": None if asking else Rule.ALLOW}), failed=self._undo
+        )
+
+    def _undo(self, problem: Problem) -> None:
+        self._draw_asking()
+        self._commands.complain(problem)

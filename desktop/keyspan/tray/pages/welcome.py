@@ -1,0 +1,52 @@
+"""The first thing that a new user sees: one way to connect, and one to import."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLabel
+
+from keyspan.assistants import Remote, Setup, survey
+from keyspan.tray.assistants.importing import ImportDialog
+from keyspan.tray.background import in_background
+from keyspan.tray.commands import Commands
+from keyspan.tray.kit.controls import Button, MainButton
+from keyspan.tray.kit.dialogs import present
+from keyspan.tray.kit.icons import app_icon
+from keyspan.tray.kit.labels import Text, hint
+from keyspan.tray.kit.layout import STRETCH, column, panel, row
+from keyspan.tray.pages.page import Page
+from keyspan.tray.wording import count
+
+
+class WelcomePage(Page):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__(commands)
+        self._remotes: list[Remote] = []
+        logo = QLabel()
+        logo.setPixmap(app_icon().pixmap(84))
+        title = Text("Sign in once. Use it in every assistant.", scale=1.6, bold=True)
+        pitch = hint(
+            "Connect a service, and your AI assistants can work with it. Your sign-in stays in your keychain, "
+            "and Keyspan asks you before a tool changes anything."
+        )
+        for label in logo, title, pitch:
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._connect = MainButton("Connect a service…", commands.connect_new)
+        self._import = Button("", lambda: present(ImportDialog(self, self._remotes)))
+        actions = row(STRETCH, self._connect, self._import, STRETCH)
+        self._content = panel(column(STRETCH, logo, 4, title, pitch, 10, actions, 50, STRETCH))
+        self._content.setFixedWidth(min(self.fontMetrics().horizontalAdvance("n") * 62, 520))
+        self.setLayout(row(STRETCH, self._content, STRETCH))
+        self._import.hide()
+
+    def draw(self) -> None:
+        self._content.setVisible(self.hub.attached)  # With no hub, there may well be connections.
+
+    def showEvent(self, _event: QShowEvent) -> None:
+        self._connect.setFocus()
+        in_background(self, survey, self._offer_import, self.commands.complain)
+
+    def _offer_import(self, setups: list[Setup]) -> None:
+        self._remotes = [remote for setup in setups for remote in setup.remotes]
+        self._import.setText(f"Import {count(len(self._remotes), 'server')}…")
+        self._import.setToolTip("Your assistants use these already.")
+        self._import.setVisible(bool(self._remotes))
