@@ -15,12 +15,14 @@ from keyspan.assistants.doctor import diagnose, report, verdict
 from keyspan.assistants.entries import ALL, Entry, snippet
 from keyspan.assistants.importing import Imported, import_remotes, plan_swap
 from keyspan.assistants.plans import Applied, Plan, plan_install, plan_uninstall
+from keyspan.assistants.preview import MASK
 from keyspan.assistants.remote import Remote
 from keyspan.assistants.repairs import plan_repair
 from keyspan.assistants.setups import Setup, setup_of, survey
 
 __all__ = [
     "ALL",
+    "MASK",
     "Applied",
     "Assistant",
     "Entry",

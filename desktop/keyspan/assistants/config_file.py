@@ -3,8 +3,10 @@
 import codecs
 import itertools
 import os
+import re
 import stat
 import time
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from keyspan.files import replace_file
 Changes = Mapping[str, dict[str, Any] | None]
 """Entries by name. None removes one."""
 
+_LOOKALIKES = re.compile("[\u00a0\u200b\u2018\u2019\u201c\u201d]")
 _BY_HAND = "`keyspan snippet` prints an entry to add by hand."
 
 
@@ -44,7 +47,7 @@ class ConfigFile:
             data = FORMATS[assistant.format].parse(text)
         except Malformed as error:
             raise Problem(
-                f"{path} has a mistake on line {error.line}: {error}.",
+                f"{path} has a mistake on line {error.line}: {error}.{_pasted(content, error.line)}",
                 "Keyspan left the file alone. Correct it and try again.",
             ) from None
         data = {} if data is None else data
@@ -107,6 +110,12 @@ class ConfigFile:
 
 def changed_meanwhile(path: Path) -> Problem:
     return Problem(f"Another program has just changed {path}.", "Keyspan left it alone. Try again.")
+
+
+def _pasted(content: bytes, line: int) -> str:
+    """Text from a web page can look right and not be."""
+    found = _LOOKALIKES.search(b"".join(content.split(b"\n")[line - 1 : line]).decode(errors="replace"))
+    return f" That line holds a {unicodedata.name(found[0]).lower()}, as pasted text often does." if found else ""
 
 
 def _decode(content: bytes) -> str:

@@ -19,8 +19,8 @@ from keyspan.text import visible
 MASK = "•••"
 _CONTEXT = 2
 _LONG_LINE = 400
-_WORD = re.compile(r"""[^\s"'{}\[\],:=#\\/?&@*]+""")
-_MASKS = re.compile(rf"{MASK}(?:[ :=\\/?&@*#]*{MASK})+")
+_WORD = re.compile(r"""[^\s"'{}\[\],.:=#\\/?&@*]+""")
+_MASKS = re.compile(rf"{MASK}(?:[ ',.:=\\/?&@*#]*{MASK})+")
 _HOST = re.compile(r"https?://(?:[^/]*@)?([\w.:-]+)(?:/|$)")
 _FLAG = re.compile(r"-[a-z]|--[a-z]+(?:-[a-z]+)*")
 _COMMON = frozenset({"true", "false", "null", "-", "http", "https", "api", "mcp", "sse", "mcp-remote"})

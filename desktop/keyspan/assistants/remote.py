@@ -54,6 +54,7 @@ class Draft:
     hidden_tools: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     lacks_key: bool = False
+    used_variables: set[str] = field(default_factory=set)
 
     def expand(self, text: str) -> str | None:
         """Fill in variables as the assistant would, or return None if one has no value here."""
@@ -61,6 +62,7 @@ class Draft:
 
         def fill(match: re.Match[str], known: Mapping[str, str]) -> str:
             name = match["braced"] or match.groupdict()["bare"]
+            self.used_variables.add(name)
             if name in known and known is not os.environ:  # The entry's own variables may refer to the user's.
                 return pattern.sub(lambda inner: fill(inner, os.environ), known[name])
             return os.environ[name] if match["default"] is None else os.environ.get(name) or match["default"]
@@ -107,6 +109,9 @@ class Draft:
 
     def finish(self) -> Remote:
         url, obstacle = self._address()
+        for variable in self.variables:
+            if variable not in self.used_variables:
+                self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
         options = dict(self.options)
         authorized = any(name.lower() == "authorization" for name in self.headers)
         if self.headers and not authorized and options.keys() & {"client_id", "client_metadata_url", "scopes"}:

@@ -43,10 +43,6 @@ def _read(assistant: Assistant, name: str, entry: Any) -> Draft | None:
         draft.leave(key)
     for key in filter(entry.get, _KEY_SOURCES):
         draft.leave_key(key, "Keyspan reads keys only from the entry itself")
-    rest = str({key: value for key, value in entry.items() if key != assistant.entry.env})
-    for variable in draft.variables:
-        if variable not in rest:
-            draft.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
     return draft
 
 

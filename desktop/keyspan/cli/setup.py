@@ -96,10 +96,14 @@ def snippet(name: str | None, assistant: str | None, space: str | None) -> None:
 
 
 def show_plan(plan: "Plan") -> None:
+    from keyspan.assistants import MASK
+
     if plan.preview:
         show(str(plan.path))
     for line in plan.preview.splitlines():
         show(line, _DIFF_COLOURS.get(line[0]))
+    if MASK in plan.preview:
+        say(f"({MASK} hides text that could be a secret.)")
     for warning in plan.warnings:
         warn(warning)
 

@@ -13,6 +13,7 @@ _TRAILING_COMMAS = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
 _BETWEEN = re.compile(r"[\s,:]*")
 _COMMA = re.compile(r"\s*,")
 _INDENT = re.compile(r"[ \t]*")
+_LINE_REST = re.compile(r"[ \t]*(?=[\r\n])")
 _DECODER = json.JSONDecoder()
 
 
@@ -94,14 +95,13 @@ class _Object:
         last = self.members[-1] if self.members else None
         indent = self._indent_at(last.start) if last else outer + self.step
         new = f"{json.dumps(name, ensure_ascii=False)}: {self._render(value, indent)}"
-        lead = " " * bool(last) if self.on_one_line else newline_of(text) + indent
         # After any comment, which stays with the member that it follows.
-        at = len(text[: self.close].rstrip())
-        if "//" in text[line_start(text, at) : at]:
-            at = _skip(_INDENT, text, at)
+        at = _skip(_LINE_REST, text, len(text[: self.close].rstrip()))
+        newline = newline_of(text[at:] + newline_of(text))
+        lead = " " * bool(last) if self.on_one_line else newline + indent
         if last is None:
             closes_here = not self.on_one_line and line_start(text, self.close) <= at
-            return text[:at] + lead + new + (newline_of(text) + outer) * closes_here + text[at:]
+            return text[:at] + lead + new + (newline + outer) * closes_here + text[at:]
         if self._comma_after(last):
             return text[:at] + lead + new + "," + text[at:]
         return text[: last.end] + "," + text[last.end : at] + lead + new + text[at:]

@@ -29,7 +29,7 @@ class Yaml:
         if not isinstance(root, MappingNode):
             return splice_lines(text, len(text), len(text), _block({section: {name: entry}}, 0, 2))
         found = _pair(root, section)
-        if found is None:
+        if found is None or (root.flow_style and not isinstance(found[1], MappingNode)):
             return _put(text, root, section, {name: entry}, 2)
         key, servers = found
         if isinstance(servers, MappingNode) and (servers.value or root.flow_style):
