@@ -22,14 +22,18 @@ QT_PACKAGES=(
     libxkbcommon-x11-0:libxkbcommon-x11.so.0
 )
 TEST_PACKAGES=(
+    at-spi2-core:/usr/libexec/at-spi-bus-launcher
     chromium:chromium
     dbus:dbus-daemon
+    dunst:dunst
     fonts-dejavu-core:/usr/share/fonts/truetype/dejavu
     gnome-keyring:gnome-keyring-daemon
     imagemagick:import
     openbox:openbox
     trayer:trayer
     xdotool:xdotool
+    xfce4-panel:xfce4-panel
+    xfconf:xfconf-query
     xvfb:Xvfb
 )
 

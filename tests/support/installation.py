@@ -19,7 +19,8 @@ from tests.support.browser import Browser
 from tests.support.control import Control
 from tests.support.waiting import PATIENCE, wait_until
 
-_FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "APPDATA")
+_FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
+"""Prefixes of the variables that lead to the real user's desktop and assistants."""
 
 
 class Installation:
@@ -43,7 +44,8 @@ class Installation:
 
         for name in [name for name in os.environ if name.upper().startswith(_FOREIGN)]:
             monkeypatch.delenv(name)
-        monkeypatch.setenv("HOME", str(self.user_home))
+        for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+            monkeypatch.setenv(name, str(self.user_home))
         monkeypatch.setenv("KEYSPAN_HOME", str(self.home))
         monkeypatch.setenv("BROWSER", str(self.browser.command))
         # Named, or the hub would look for the real user's bus.
