@@ -46,6 +46,8 @@ class Refused(NeedsUser):
 class Outage(Problem):
     """The network or the server is at fault."""
 
+    retry_after: float = 0
+
 
 class Unreachable(Outage):
     """No connection was made, so nothing was sent."""

@@ -1,0 +1,81 @@
+"""Everything that is set about one connection: the user's entry and the provider's."""
+
+import msgspec
+
+from keyspan.channel.requests import Options
+from keyspan.channel.views import Way
+from keyspan.connections.addresses import check_name, check_url, name_for, same_server, unused_name
+from keyspan.connections.catalog import UNLISTED, Provider, provider_id
+from keyspan.connections.config import Entry
+from keyspan.errors import Problem
+from keyspan.text import one_line, suggestion
+
+
+class Profile(msgspec.Struct, frozen=True):
+    name: str
+    entry: Entry
+    provider_id: str | None = None
+    provider: Provider = UNLISTED
+
+    @property
+    def connect_command(self) -> str:
+        return f"keyspan connect {self.name}" + (" --api-key" if self.entry.way is Way.KEY else "")
+
+    @property
+    def how_to_sign_in(self) -> str:
+        return f"Choose Sign in from Keyspan's menu, or run: {self.connect_command}"
+
+
+def profile_of(name: str, entry: Entry, providers: dict[str, Provider]) -> Profile:
+    chosen = provider_id(providers, entry.provider, entry.url)
+    return Profile(name, entry, chosen, providers[chosen] if chosen else UNLISTED)
+
+
+def unknown_connection(name: str, known: list[str]) -> Problem:
+    return Problem(
+        f"There is no connection named '{one_line(name)}'.{suggestion(name, known)}",
+        "See `keyspan list`, or add one with: keyspan connect URL",
+    )
+
+
+def resolve(target: str, options: Options, saved: dict[str, Entry], providers: dict[str, Provider]) -> Profile:
+    """Return the connection that a name, provider or URL stands for, with `options` applied. It may be a new one."""
+    name, entry = _find(target.strip(), saved, providers)
+    if options.name is not None and options.name != name:
+        name = check_name(options.name)
+        if name in saved and not same_server(saved[name].url, entry.url):
+            raise Problem(f"The name '{name}' is taken by another server.", "Choose another, or remove that one.")
+        entry = saved.get(name) or Entry(url=entry.url, provider=entry.provider)
+    changes = {key: value for key, value in msgspec.structs.asdict(options).items() if value is not None}
+    changes.pop("name", None)
+    if options.scopes is not None:
+        changes["scopes"] = " ".join(options.scopes).split() or None
+    entry = msgspec.structs.replace(entry, **changes)
+    entry.check()
+    profile = profile_of(name, entry, providers)
+    if entry.way is Way.KEY and (refusal := profile.provider.key.refusal):
+        raise Problem(refusal, "Connect without a key, and sign in with your browser.")
+    return profile
+
+
+def _find(target: str, saved: dict[str, Entry], providers: dict[str, Provider]) -> tuple[str, Entry]:
+    if target in saved:
+        return target, saved[target]
+    if provider := providers.get(target.lower()):
+        entry = Entry(url=provider.url, provider=target.lower())
+    elif "://" in target:
+        entry = Entry(url=check_url(target))
+    elif "." in target or "/" in target or ":" in target:
+        raise Problem(f"'{one_line(target)}' is not a whole URL.", "Start it with https://.")
+    else:
+        raise Problem(
+            f"'{one_line(target)}' is not a connection, a provider or a URL.{suggestion(target, [*saved, *providers])}",
+            "See `keyspan list` and `keyspan providers`, or give a URL such as https://example.com/mcp.",
+        )
+    # With several accounts on one server, its URL keeps meaning the first.
+    for name, other in saved.items():
+        if same_server(other.url, entry.url):
+            return name, other
+    return check_name(
+        unused_name(provider_id(providers, entry.provider, entry.url) or name_for(entry.url), saved)
+    ), entry

@@ -1,0 +1,229 @@
+"""The one place that opens connections, so that the proxy and the trust store apply to every leg.
+
+Slow to import: load it with `preload`.
+"""
+
+import asyncio
+import functools
+import ipaddress
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from typing import Any
+
+import aiohttp
+import truststore
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+from keyspan import __version__
+from keyspan.connections.addresses import host
+from keyspan.errors import Interrupted, Problem, Unreachable
+from keyspan.net.route import Route
+
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 600
+# A running call has no deadline, so only the kernel can tell that its server has silently gone.
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+
+
+class Response:
+    __slots__ = ("_response", "headers", "status")
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+        self.status = response.status
+        self.headers: Mapping[str, str] = response.headers
+
+    @property
+    def ended(self) -> bool:
+        return self._response.content.at_eof()
+
+    @property
+    def challenge(self) -> str:
+        return ", ".join(self._response.headers.getall("WWW-Authenticate", ()))
+
+    async def chunk(self, patience: float | None = None) -> bytes:
+        """Return more of the decompressed body, or nothing at its end."""
+        content = self._response.content
+        try:
+            if patience is None:
+                return await content.readany()
+            async with asyncio.timeout(patience):
+                return await content.readany()
+        except (aiohttp.ClientError, OSError) as error:
+            what = "stalled" if isinstance(error, TimeoutError) else "broke off"
+            raise _interrupted(f"The reply from {host(str(self._response.url))} {what}.") from None
+
+    def close(self) -> None:
+        """The connection is used again if the body had ended."""
+        self._response.release()
+
+
+class Pool:
+    """Unlimited, so that long-lived streams cannot use up what calls need. Cookies stay in memory."""
+
+    def __init__(
+        self,
+        route: Route,
+        *,
+        private_hosts: Collection[str] | None = None,
+        before_send: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """If `private_hosts` is given, all others must be public. `before_send` runs once a connection is made."""
+        self.route = route
+        self._private_hosts = private_hosts
+        self._proxy_for = functools.lru_cache(8)(route.proxy_for)
+        tracing = aiohttp.TraceConfig()
+        if before_send:
+            tracing.on_connection_create_end.append(lambda *_: before_send())
+        exempt = [*(private_hosts or ()), URL(route.proxy or "").raw_host or ""]
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=0,
+                keepalive_timeout=_IDLE_SECONDS,
+                socket_factory=_watched_socket,
+                resolver=aiohttp.ThreadedResolver() if private_hosts is None else _PublicResolver(exempt),
+            ),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
+            headers={"User-Agent": f"Keyspan/{__version__}"},
+            trace_configs=[tracing] if before_send else None,
+            max_field_size=65536,
+        )
+
+    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
+        """Sends once, and follows no redirect."""
+        proxy = self._proxy_for(url)
+        try:
+            address = _address(url)
+            if self._private_hosts is not None and address.raw_host not in self._private_hosts:
+                _require_public(address.raw_host or "", address.raw_host or "")
+            response = await self._session.request(
+                method,
+                address,
+                headers=headers,
+                data=aiohttp.BytesPayload(body) if body else None,
+                allow_redirects=False,
+                proxy=proxy,
+                ssl=trust(self.route.ca_files) if address.scheme == "https" else True,
+            )
+        except _NOT_SENT as error:
+            raise _unreachable(error, url, proxy) from None
+        except (aiohttp.ClientError, OSError, ValueError):
+            raise _interrupted(f"The connection to {host(url)} broke before it answered.") from None
+        if response.status == 407 and proxy:
+            response.release()
+            raise _proxy_refusal(407, url, proxy)
+        return Response(response)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+@functools.cache
+def trust(ca_files: tuple[str, ...]) -> ssl.SSLContext:
+    """Return the system's trust store, plus the user's certificates."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for path in ca_files:
+        try:
+            context.load_verify_locations(path)
+        except OSError as error:
+            cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            raise Problem(
+                f"{path} cannot be used: {cause}.", "Choose another: keyspan config set ca-file PATH"
+            ) from None
+    return context
+
+
+async def is_private(hostname: str) -> bool:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
+    except OSError:
+        return False
+    return not any(ipaddress.ip_address(address[4][0]).is_global for address in found)
+
+
+class _PublicResolver(aiohttp.ThreadedResolver):
+    """Checks the very addresses that will be used, so that a second look-up cannot answer otherwise."""
+
+    def __init__(self, exempt: Collection[str]) -> None:
+        super().__init__()
+        self._exempt = exempt
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        results = await super().resolve(host, port, family)
+        for result in results:
+            if host not in self._exempt:
+                _require_public(host, result["host"])
+        return results
+
+
+def _require_public(name: str, address: str) -> None:
+    try:
+        public = ipaddress.ip_address(address).is_global
+    except ValueError:  # A name, which the resolver will check.
+        return
+    if not public:
+        raise Problem(
+            f"A public server sent Keyspan to {name}, which is a private address.",
+            "If that is your own sign-in server, name it with --issuer.",
+        )
+
+
+@functools.lru_cache(256)
+def _address(url: str) -> URL:
+    return URL(url, encoded=url.isascii())  # As typed: servers tell %2F from /.
+
+
+def _watched_socket(info: tuple[Any, ...]) -> socket.socket:
+    connection = socket.socket(*info[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in _KEEPALIVE.items():
+        if hasattr(socket, option):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
+    return connection
+
+
+def _interrupted(what: str) -> Interrupted:
+    return Interrupted(what, "The request may have run, so check before you repeat it.")
+
+
+def _unreachable(error: Exception, url: str, proxy: str | None) -> Unreachable:
+    server = host(url)
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return _proxy_refusal(error.status, url, proxy or "")
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = getattr(error.certificate_error, "verify_message", "it failed verification")
+        return Unreachable(
+            f"The TLS certificate of {server} is not trusted: {cause.rstrip('.')}.",
+            "If your company has its own authority, add it with: keyspan config set ca-file PATH",
+        )
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Unreachable(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")
+    if proxy:
+        return Unreachable(
+            f"{server} cannot be reached through the proxy {host(proxy)}.",
+            "Check your network, or do without the proxy: keyspan config set proxy none",
+        )
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        cause = "its name was not found"
+    elif isinstance(getattr(error, "os_error", None), ConnectionRefusedError):
+        cause = "it refused the connection"
+    else:
+        cause = "there is no connection to it"
+    return Unreachable(f"{server} cannot be reached: {cause}.", "Check the URL, your network and VPN, then try again.")
+
+
+def _proxy_refusal(status: int, url: str, proxy: str) -> Unreachable:
+    if status == 407:
+        return Unreachable(
+            f"The proxy {host(proxy)} wants a user name and password.",
+            "Set them with: keyspan config set proxy http://USER@HOST:PORT, then keyspan config set proxy-password",
+        )
+    return Unreachable(
+        f"The proxy {host(proxy)} would not connect to {host(url)} (HTTP {status}).", "Check the URL and your network."
+    )

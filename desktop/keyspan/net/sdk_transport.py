@@ -1,0 +1,62 @@
+"""Lets the SDK's httpx2 clients send through `net.http`."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import httpx2
+
+from keyspan.connections.addresses import same_origin
+from keyspan.net.http import Pool, Response, is_private
+from keyspan.net.route import Route
+
+
+@dataclass(kw_only=True)
+class Transport(httpx2.AsyncBaseTransport):
+    """Each request gets a new connection, as a pooled one may have died in sleep and would swallow a refresh token.
+
+    Failures pass through the SDK as Keyspan's own, which say whether the request was sent.
+    """
+
+    route: Route
+    chosen: Sequence[str]
+    """The server's URL, then any other that the user chose. Only these may be private, unless one of them is."""
+    server_headers: Mapping[str, str] = field(repr=False)
+    """For the server's own origin, where a gateway may guard discovery too."""
+    before_send: Callable[[], Awaitable[None]] | None = None
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        url = str(request.url)
+        headers = httpx2.Headers(self.server_headers if same_origin(url, self.chosen[0]) else None)
+        headers.update(request.headers)
+        headers.pop("User-Agent", None)
+        pool = Pool(self.route, private_hosts=await self._private_hosts(request.url.host), before_send=self.before_send)
+        try:
+            response = await pool.request(request.method, url, headers, await request.aread())
+        except BaseException:
+            await pool.close()
+            raise
+        received = [(name, value.encode(errors="replace")) for name, value in response.headers.items()]
+        return httpx2.Response(
+            response.status,
+            headers=[(name.encode(), value) for name, value in received if name.lower() != "content-encoding"],
+            stream=_Body(response, pool),
+        )
+
+    async def _private_hosts(self, target: str) -> list[str] | None:
+        hosts = [urlsplit(url).hostname or "" for url in self.chosen]
+        return None if target in hosts or any([await is_private(host) for host in hosts]) else hosts
+
+
+@dataclass
+class _Body(httpx2.AsyncByteStream):
+    response: Response
+    pool: Pool
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while chunk := await self.response.chunk():
+            yield chunk
+
+    async def aclose(self) -> None:
+        self.response.close()
+        await self.pool.close()
