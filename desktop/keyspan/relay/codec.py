@@ -1,0 +1,95 @@
+"""JSON that comes out as it went in. Whatever Keyspan has no need to read stays `Raw`."""
+
+import re
+import secrets
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.json import Decoder
+
+Value = TypeVar("Value")
+
+MAX_DEPTH = 256
+
+# msgspec refuses half a surrogate pair, which is valid JSON and which JavaScript writes when it cuts a string short.
+# Such an escape is hidden behind a mark that no sender can guess, and put back by `encode`.
+_MARK = secrets.token_hex(12).encode()
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(d[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+_EVERYTHING = Decoder(float_hook=Raw)  # A float would lose digits.
+_WITH_FLOATS = Decoder(float_hook=float)
+_MEMBERS = Decoder(dict[str, Raw])
+_ITEMS = Decoder(list[Raw])
+_ENCODER = msgspec.json.Encoder()
+_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_ALL_BUT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
+
+
+def decode_as(decoder: "Decoder[Value]", data: bytes | Raw) -> Value:
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        return decoder.decode(_ESCAPES.sub(lambda match: _MARK + match[1] if match[1] else match[0], bytes(data)))
+
+
+def decode(data: bytes | Raw | None) -> Any:
+    """Return the whole value, with fractions left raw; None if there is none to be had."""
+    return _lenient(_EVERYTHING, data)
+
+
+def decode_numbers(data: bytes | Raw | None) -> Any:
+    """Like `decode`, for a value that is to be read and not sent on."""
+    return _lenient(_WITH_FLOATS, data)
+
+
+def members(data: bytes | Raw | None) -> dict[str, Raw]:
+    """Return an object's members; none if it is not an object."""
+    return _lenient(_MEMBERS, data) or {}
+
+
+def items(data: bytes | Raw | None) -> list[Raw]:
+    return _lenient(_ITEMS, data) or []
+
+
+def text(data: bytes | Raw | None) -> str:
+    value = decode(data)
+    return value if isinstance(value, str) else ""
+
+
+def encode(value: object) -> bytes:
+    return _ENCODER.encode(value).replace(_MARK, b"\\u")
+
+
+def canonical(value: object) -> bytes:
+    """Return the same bytes for equal decoded values."""
+    return msgspec.json.encode(value, order="sorted").replace(_MARK, b"\\u")
+
+
+def too_deep(data: bytes) -> bool:
+    """Whether valid JSON nests beyond MAX_DEPTH. It works on the bytes, so that a large result is never built."""
+    if len(data) <= 2 * MAX_DEPTH or _count(data, b"[") + _count(data, b"{") <= MAX_DEPTH:
+        return False
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_KIND_OF_BRACKET, _ALL_BUT_STRUCTURE)
+    brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(MAX_DEPTH):
+        brackets = brackets.replace(b"[]", b"")
+    return bool(brackets)
+
+
+def _count(data: bytes, bracket: bytes) -> int:
+    """Count no further than matters. `find` is many times faster than `count` on a long text."""
+    position = -1
+    for found in range(MAX_DEPTH + 1):
+        if (position := data.find(bracket, position + 1)) < 0:
+            return found
+    return MAX_DEPTH + 1
+
+
+def _lenient(decoder: "Decoder[Value]", data: bytes | Raw | None) -> Value | None:
+    try:
+        return decode_as(decoder, data) if data else None
+    except (msgspec.DecodeError, RecursionError):
+        return None

@@ -1,0 +1,126 @@
+"""One server's URL. It sends a request again only when the request is known not to have run."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
+
+from keyspan.background import preload
+from keyspan.connections.addresses import host, same_origin
+from keyspan.errors import NotMcp, Outage, Unreachable
+from keyspan.net.proof import Credentials
+from keyspan.net.route import Routing
+from keyspan.text import one_line
+
+if TYPE_CHECKING:
+    from keyspan.net.http import Pool, Response
+
+POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+STREAM_HEADERS = {"Accept": "text/event-stream"}
+
+_MAX_SENDS = 12
+_MAX_RATE_LIMIT_WAIT = 30
+_RECONNECT_SECONDS = (0.1, 0.4)
+"""Enough to ride out a server's restart, and little enough to report an outage at once."""
+
+
+class Endpoint:
+    """Shared by every assistant of a connection, with its warm connections and cookies."""
+
+    def __init__(
+        self, url: str, credentials: Credentials, routing: Routing, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self.url = url
+        """Where the server's redirects lead."""
+        self.transport: object = None
+        """How a legacy assistant last reached this server."""
+        self.outage: Outage | None = None
+        self._credentials = credentials
+        self._routing = routing
+        self._on_change = on_change
+        self._pools: list[Pool] = []
+
+    async def send(
+        self, method: str, headers: Mapping[str, str], body: bytes | None = None, url: str | None = None
+    ) -> "Response":
+        """Return the first response that does not call for sending again. `url` must be on the server's origin."""
+        reconnects = iter(_RECONNECT_SECONDS)
+        patience: float = _MAX_RATE_LIMIT_WAIT
+        for _ in range(_MAX_SENDS):
+            pool = await self._pool()
+            proof = await self._credentials.proof()
+            target = url or self.url
+            try:
+                response = await pool.request(method, target, {**headers, **proof.headers}, body)
+            except Unreachable as outage:
+                if (pause := next(reconnects, None)) is None:
+                    self.report(outage)
+                    raise
+                await asyncio.sleep(pause)
+                continue
+            status = response.status
+            if self.outage and status < 500:
+                self.report(None)
+            if status < 300:
+                if not proof.worked:
+                    self._credentials.accepted(proof)
+                return response
+            if status == 401 or (status == 403 and "insufficient_scope" in response.challenge):
+                response.close()
+                await self._credentials.rejected(proof, status, response.challenge)
+            elif status < 400:
+                response.close()
+                if url:
+                    url = _redirect(response, target)
+                else:
+                    self.url = _redirect(response, target)
+            elif status == 429 and (pause := _retry_after(response)) is not None and pause <= patience:
+                response.close()
+                patience -= max(pause, _MAX_RATE_LIMIT_WAIT / 4)
+                await asyncio.sleep(pause)
+            else:
+                return response
+        raise Outage(f"{host(self.url)} kept redirecting or refusing the request.", "Check the URL, then try again.")
+
+    def report(self, outage: Outage | None) -> None:
+        self.outage = outage
+        self._on_change()
+
+    async def close(self) -> None:
+        while self._pools:
+            await self._pools.pop().close()
+
+    async def _pool(self) -> "Pool":
+        route = await self._routing()
+        if not self._pools or self._pools[-1].route is not route:
+            await preload("keyspan.net.http")
+            from keyspan.net.http import Pool
+
+            if not self._pools or self._pools[-1].route is not route:
+                self._pools.append(Pool(route))  # Calls in flight finish on the old one.
+        return self._pools[-1]
+
+
+def _redirect(response: "Response", source: str) -> str:
+    try:
+        target = urljoin(source, response.headers.get("Location", ""))
+    except ValueError:
+        target = ""
+    if source.startswith("https:") and target.startswith(f"http://{host(source)}/"):
+        target = "https" + target.removeprefix("http")  # A server behind a TLS proxy may not know its own scheme.
+    if response.status not in (307, 308) or not same_origin(target, source):
+        raise NotMcp(
+            f"{host(source)} redirects to {one_line(target.partition('?')[0])}, where Keyspan does not follow.",
+            "If that is the MCP server, connect to that URL instead.",
+        )
+    return target
+
+
+def _retry_after(response: "Response") -> float | None:
+    value = response.headers.get("Retry-After", "")
+    try:
+        return int(value) if value.isdigit() else max(parsedate_to_datetime(value).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return None

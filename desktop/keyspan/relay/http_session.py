@@ -1,0 +1,132 @@
+"""Legacy Streamable HTTP: a POST for each message, and a GET stream for what the server sends unasked."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from keyspan import background
+from keyspan.errors import Interrupted, Outage, Problem
+from keyspan.net.events import EventParser
+from keyspan.relay import replies
+from keyspan.relay.endpoint import POST_HEADERS, STREAM_HEADERS
+from keyspan.relay.messages import Message
+from keyspan.relay.protocol import UNSUPPORTED_VERSION
+from keyspan.relay.replies import Rejected
+from keyspan.relay.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
+from keyspan.relay.tools import Tool
+
+if TYPE_CHECKING:
+    from keyspan.net.http import Response
+
+_SESSION_ID = "Mcp-Session-Id"
+_RESUME_SECONDS = 0.5
+_FAILED_RESUMES = 4
+_FAREWELL_SECONDS = 2
+_HEALTHY_SECONDS = 10
+
+
+class HttpSession(Session):
+    _headers: dict[str, str]
+
+    async def open(self, hello: Message) -> Message:
+        self._headers = {}
+        response = await self._post(hello)
+        if session_id := response.headers.get(_SESSION_ID):
+            self._headers[_SESSION_ID] = session_id
+        welcome = accepted(await self._answer(response, hello))
+        self._headers |= version_header(welcome)
+        with suppress(Rejected):  # Some servers take no notifications, and work all the same.
+            await self.send(INITIALIZED)
+        if self._outlet.listening:
+            self._listener = background.start(self._listen())
+        return welcome
+
+    async def request(self, request: Message, tool: Tool | None = None) -> Message:
+        try:
+            return await self._answer(await self._post(request), request)
+        except Rejected as rejected:
+            if self._is_lost(rejected):
+                raise SessionLost from None
+            raise
+
+    async def send(self, message: Message) -> None:
+        response = await self._post(message)
+        if response.status >= 300:
+            raise await replies.rejection(response)
+        response.close()
+
+    async def close(self) -> None:
+        await super().close()
+        if _SESSION_ID in self._headers:
+            with suppress(Problem, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    (await self._endpoint.send("DELETE", self._headers)).close()
+
+    async def _post(self, message: Message) -> "Response":
+        return await self._endpoint.send("POST", POST_HEADERS | self._headers, message.line)
+
+    async def _get(self, last_id: str) -> "Response":
+        resumption = {"Last-Event-ID": last_id} if last_id else {}
+        response = await self._endpoint.send("GET", STREAM_HEADERS | self._headers | resumption)
+        if response.status != 200 or not replies.is_stream(response):
+            raise await replies.rejection(response)
+        return response
+
+    async def _answer(self, response: "Response", request: Message) -> Message:
+        """Resume a broken stream for as long as the server lets it be. The request is never sent again."""
+        parser = EventParser()
+        try:
+            return await replies.read_answer(response, request, self._outlet, parser)
+        except Interrupted:
+            if not parser.last_id:
+                raise
+        pause, failures = parser.retry or _RESUME_SECONDS, 0
+        while failures < _FAILED_RESUMES:
+            await asyncio.sleep(pause * 2**failures)
+            resumed = EventParser(parser.last_id)
+            try:
+                return await replies.read_answer(await self._get(parser.last_id), request, self._outlet, resumed)
+            except (Outage, Rejected) as problem:
+                if isinstance(problem, Rejected) and not problem.is_outage and problem.status != 409:
+                    break
+            except replies.BadReply:
+                raise
+            except Problem:  # Not passed on, since it would say that the request did not run.
+                break
+            alive = resumed.last_id != parser.last_id or resumed.retry is not None
+            parser, pause, failures = resumed, resumed.retry or pause, 0 if alive else failures + 1
+        raise replies.cut_short()
+
+    async def _listen(self) -> None:
+        parser, pauses, has_worked = EventParser(), background.back_off(_RESUME_SECONDS, 60), False
+        while True:
+            started = time.monotonic()
+            try:
+                response = await self._get(parser.last_id)
+                parser, has_worked = EventParser(parser.last_id), True
+                await self._deliver_all(response, parser)
+            except Rejected as rejected:
+                if has_worked and self._is_lost(rejected):
+                    self._on_lost(self)
+                if not rejected.is_outage and rejected.status != 409:
+                    return  # The server offers no stream.
+            except replies.BadReply:
+                parser = EventParser()  # Resuming would bring the same message again.
+            except Outage:
+                pass
+            if time.monotonic() - started > _HEALTHY_SECONDS:
+                pauses = background.back_off(_RESUME_SECONDS, 60)
+            await asyncio.sleep(parser.retry or next(pauses))
+
+    async def _deliver_all(self, response: "Response", parser: EventParser) -> None:
+        try:
+            while event := await replies.next_event(response, parser, self._outlet):
+                for message in replies.messages_in(event):
+                    if isinstance(message, Message) and not message.is_answer:
+                        await self._outlet.deliver(message)
+        finally:
+            response.close()
+
+    def _is_lost(self, rejected: Rejected) -> bool:
+        return rejected.code == UNSUPPORTED_VERSION or (_SESSION_ID in self._headers and means_lost(rejected))

@@ -1,0 +1,198 @@
+"""Reads what a server sends back, as one JSON body or as a stream of events, within Keyspan's limits."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from keyspan import background
+from keyspan.channel.frames import MAX_MESSAGE
+from keyspan.errors import Interrupted, NotMcp, Problem
+from keyspan.net.events import Event, EventParser
+from keyspan.relay import codec, messages
+from keyspan.relay.messages import Malformed, Message
+from keyspan.relay.outlet import Outlet
+from keyspan.text import one_line
+
+if TYPE_CHECKING:
+    from keyspan.net.http import Response
+
+_LARGE = 64 * 1024
+_STALL_SECONDS = 30
+"""For a message that has begun. Between messages a server may be silent for as long as it likes."""
+_CLOSING_SECONDS = 2
+_FRAMING = 1024
+
+
+class Rejected(Problem):
+    """An HTTP error, or a JSON-RPC error where Keyspan needed a result."""
+
+    def __init__(self, status: int, answer: Message | None = None, body: bytes = b"") -> None:
+        self.status = status
+        self.answer = answer
+        """The server's own error, if it sent one."""
+        self.code = answer.error_code if answer else None
+        self.mentions_session = b"session" in body[:1024].lower()
+        self.is_outage = status >= 500 or status in (408, 429)
+        if answer and answer.error:
+            what = f"The server refused: {one_line(codec.text(answer.error.get('message')))} ({self.code})."
+        else:
+            what = f"The server answered with HTTP {status}."
+        super().__init__(what, _REMEDIES.get(status, "Try again later." if self.is_outage else "Check the URL."))
+
+
+_REMEDIES = {
+    200: "",
+    403: "Check that your account may use it.",
+    413: "Send less at a time.",
+    429: "It is limiting requests, so try again later.",
+}
+
+
+class BadReply(NotMcp):
+    def __init__(self, malformed: Malformed) -> None:
+        super().__init__(f"The server's reply {malformed.what}.", "If this was a tool call, the tool may have run.")
+        self.malformed = malformed
+
+
+def is_refusal(problem: Problem) -> bool:
+    """Whether it shows that the server speaks otherwise. An outage or a lack of permission shows nothing."""
+    return isinstance(problem, BadReply) or (
+        isinstance(problem, Rejected) and not problem.is_outage and problem.status != 403
+    )
+
+
+def is_stream(response: "Response") -> bool:
+    return response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+
+def cut_short() -> Interrupted:
+    return Interrupted(
+        "The server ended its reply without answering.", "The request may have run, so check before you repeat it."
+    )
+
+
+async def read_answer(
+    response: "Response", request: Message, outlet: Outlet, parser: EventParser | None = None
+) -> Message:
+    """Deliver what comes before the answer to `request`, and return the answer. It always closes `response`."""
+    if response.status >= 300:
+        raise await rejection(response, request)
+    if is_stream(response):
+        return await _streamed_answer(response, request, outlet, parser or EventParser())
+    try:
+        parsed = messages.parse(await _read_body(response, outlet))
+        received = [parsed] if isinstance(parsed, Message) else [messages.parse_one(line) for line in parsed]
+    except Malformed as malformed:
+        raise BadReply(malformed) from None
+    for message in received:
+        if message.is_answer:
+            return message.answering(request)
+        await outlet.deliver(message)
+    raise cut_short()
+
+
+async def rejection(response: "Response", request: Message | None = None) -> Rejected:
+    body = b""
+    with suppress(Problem):
+        body = await _read_body(response, Outlet())
+        answer = messages.parse_one(body)
+        if isinstance(answer.error_code, int):
+            return Rejected(response.status, answer.answering(request) if request and request.id else answer, body)
+    return Rejected(response.status, None, body)
+
+
+async def next_event(response: "Response", parser: EventParser, outlet: Outlet) -> Event | None:
+    """Return None at the end of the stream."""
+    try:
+        await _fill(response, outlet, parser, lambda: bool(parser.events))
+    except Malformed as malformed:
+        raise BadReply(malformed) from None
+    return parser.events.popleft() if parser.events else None
+
+
+def messages_in(event: Event) -> list[Message | Malformed]:
+    if event.kind != b"message":
+        return []
+    try:
+        parsed = messages.parse(event.data)
+        return [parsed] if isinstance(parsed, Message) else [messages.parse_one(line) for line in parsed]
+    except Malformed as malformed:
+        return [malformed]
+
+
+async def _streamed_answer(response: "Response", request: Message, outlet: Outlet, parser: EventParser) -> Message:
+    problem: Problem = cut_short()
+    answered = False
+    try:
+        while event := await next_event(response, parser, outlet):
+            for message in messages_in(event):
+                if isinstance(message, Malformed):
+                    problem = BadReply(message)
+                    if message.is_answer or messages.key(message.id) == messages.key(request.id):
+                        raise problem
+                elif not message.is_answer:
+                    await outlet.deliver(message)
+                elif _answers(message, request):
+                    answered = True
+                    return message.answering(request)
+        raise problem
+    finally:
+        if answered and not response.ended:
+            background.start(let_end(response))
+        else:
+            response.close()
+
+
+def _answers(answer: Message, request: Message) -> bool:
+    if answer.id in (request.id, b"", b"null") or messages.key(answer.id) == messages.key(request.id):
+        return True
+    try:
+        return float(answer.id) == float(request.id)  # JavaScript rounds a large id.
+    except ValueError:
+        return False
+
+
+async def let_end(response: "Response") -> None:
+    """A connection can be used again only after its response has ended."""
+    try:
+        with suppress(Interrupted):
+            await response.chunk(_CLOSING_SECONDS)
+    finally:
+        response.close()
+
+
+class _Body:
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+        self.size = 0
+
+    def feed(self, chunk: bytes) -> None:
+        if self.chunks or not chunk.isspace():  # Some servers send blanks to keep a slow call's connection open.
+            self.chunks.append(chunk)
+            self.size += len(chunk)
+
+
+async def _read_body(response: "Response", outlet: Outlet) -> bytes:
+    body = _Body()
+    try:
+        await _fill(response, outlet, body, lambda: response.ended)
+    finally:
+        response.close()
+    return b"".join(body.chunks)
+
+
+async def _fill(response: "Response", outlet: Outlet, buffer: _Body | EventParser, full: Callable[[], bool]) -> None:
+    has_turn = False
+    try:
+        while not full():
+            if buffer.size > _LARGE and not has_turn:
+                await outlet.take_turn()
+                has_turn = True
+            if not (chunk := await response.chunk(_STALL_SECONDS if buffer.size else None)):
+                return
+            buffer.feed(chunk)
+            if buffer.size > MAX_MESSAGE + _FRAMING:
+                raise messages.too_large(b"")
+    finally:
+        if has_turn:
+            outlet.end_turn()
