@@ -1,0 +1,81 @@
+"""The operating system's keychain, and never another of keyring's backends: some of those write plaintext."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from keyspan.errors import Locked
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+_USER = "keyspan"
+_KEY_FILE_FIX = "keep secrets in an encrypted file instead: keyspan config set key-file PATH"
+
+
+class Keychain:
+    kind = "keychain"
+    part_size = 1200 if sys.platform == "win32" else 1 << 20  # Windows holds 1,280 characters.
+
+    def check(self) -> None:
+        with _backend():
+            if sys.platform not in ("win32", "darwin"):
+                import secretstorage
+
+                with closing(secretstorage.dbus_init()) as bus:
+                    if secretstorage.Collection(bus).is_locked():
+                        raise _locked()
+
+    def get(self, name: str) -> str | None:
+        with _backend() as backend:
+            return backend.get_password(_service(name), _USER)
+
+    def set(self, name: str, value: str) -> None:
+        with _backend() as backend:
+            backend.set_password(_service(name), _USER, value)
+
+    def delete(self, name: str) -> None:
+        with _backend() as backend:
+            if backend.get_password(_service(name), _USER) is not None:
+                backend.delete_password(_service(name), _USER)
+
+
+def _service(name: str) -> str:
+    """One for each entry, because Windows keeps a copy of whatever is overwritten under a service."""
+    return "Keyspan " + name.partition("/")[2]
+
+
+@contextmanager
+def _backend() -> Iterator["KeyringBackend"]:
+    from keyring.errors import KeyringLocked  # Slow to import, like the backends.
+
+    try:
+        if sys.platform == "win32":
+            from keyring.backends.Windows import WinVaultKeyring
+
+            backend = WinVaultKeyring()  # type: ignore[no-untyped-call]
+            backend.persist = "local machine"  # Roaming would let two machines refresh one token.
+        elif sys.platform == "darwin":
+            from keyring.backends.macOS import Keyring
+
+            backend = Keyring()  # type: ignore[no-untyped-call]
+        else:
+            from keyring.backends.SecretService import Keyring
+
+            backend = Keyring()  # type: ignore[no-untyped-call]
+        yield backend
+    except Locked:
+        raise
+    except KeyringLocked:
+        raise _locked() from None
+    except Exception as error:  # Each backend lets its own library's errors through.
+        logging.warning("The keychain failed: %s", type(error).__name__)
+        raise Locked(
+            f"No keychain is available ({type(error).__name__}).", f"Start or unlock it, or {_KEY_FILE_FIX}"
+        ) from None
+
+
+def _locked() -> Locked:
+    return Locked("The keychain is locked; nothing has been deleted.", f"Unlock it and try again, or {_KEY_FILE_FIX}")

@@ -1,0 +1,137 @@
+"""What the keychain holds for one connection. The format is Keyspan's own, so that no SDK upgrade can strand it."""
+
+import re
+from typing import Literal, TypeVar
+
+import msgspec
+
+from keyspan.channel.requests import Secrets
+from keyspan.channel.views import Way
+from keyspan.connections.addresses import origin
+from keyspan.connections.profile import Profile
+from keyspan.errors import Locked, Problem
+from keyspan.text import one_line
+
+VERSION = 1
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_OWN_HEADERS = re.compile(r"host|origin|accept|connection|transfer-encoding|(content|mcp)-.*", re.IGNORECASE)
+_MAX_SECRET = 16_384
+
+
+class Secret(msgspec.Struct, frozen=True, kw_only=True):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(…)"
+
+
+class Stored(Secret, frozen=True, kw_only=True):
+    version: int = VERSION
+
+
+Kind = TypeVar("Kind", bound=Stored)
+
+
+class Client(Secret, frozen=True, kw_only=True):
+    id: str
+    kind: Literal["pre_registered", "metadata_document", "dynamic"]
+    secret: str | None = None
+    """Only a dynamic client's: the user's own is in the Record."""
+    auth_method: str | None = None
+
+
+class Grant(Secret, frozen=True, kw_only=True):
+    access_token: str
+    refresh_token: str | None
+    issued_at: float
+    expires_at: float | None
+    scopes: list[str]
+    requested_scopes: list[str]
+    resource: str | None
+    issuer: str
+    token_endpoint: str
+    revocation_endpoint: str | None
+    auth_methods: list[str]
+    client: Client
+
+
+class Record(Stored, frozen=True, kw_only=True):
+    origin: str
+    """The only one that may be sent these credentials."""
+    way: Way
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+    client_secret: str | None = None
+    private_key: str | None = None
+    client_issuer: str | None = None
+    """The only authorization server that may be sent the user's own client, from its first use on."""
+    grant: Grant | None = None
+    generation: int = 0
+    """Counts refreshes, so that the ledger can speak of one refresh token without holding it."""
+
+    def fits(self, profile: Profile) -> bool:
+        return (self.origin, self.way) == (origin(profile.entry.url), profile.entry.way)
+
+    def with_grant(self, grant: Grant) -> "Record":
+        issuer = grant.issuer if grant.client.kind == "pre_registered" else self.client_issuer
+        return msgspec.structs.replace(self, grant=grant, client_issuer=issuer, generation=self.generation + 1)
+
+    def signed_out(self) -> "Record | None":
+        """Return what a later sign-in would need again, if anything."""
+        if self.way is Way.KEY or not (self.headers or self.client_secret or self.private_key):
+            return None
+        return msgspec.structs.replace(self, grant=None)
+
+    def request_headers(self, profile: Profile) -> dict[str, str]:
+        if self.api_key and (header := profile.provider.key.header):
+            return self.headers | {header: self.api_key}
+        if token := self.api_key or (self.grant and self.grant.access_token):
+            others = {name: value for name, value in self.headers.items() if name.lower() != "authorization"}
+            return others | {"Authorization": f"Bearer {token}"}
+        return self.headers
+
+    def secrets(self) -> list[str]:
+        grant = self.grant
+        tokens = [grant.access_token, grant.refresh_token, grant.client.secret] if grant else []
+        return [secret for secret in [self.api_key, self.client_secret, *self.headers.values(), *tokens] if secret]
+
+
+def blank(profile: Profile) -> Record:
+    return Record(origin=origin(profile.entry.url), way=profile.entry.way)
+
+
+def with_secrets(record: Record, given: Secrets) -> Record:
+    """Return `record` with what the user has just typed, checked and trimmed."""
+    changes: dict[str, object] = {}
+    if given.api_key is not None:
+        changes["api_key"] = re.sub(r"(?i)^bearer\s+", "", _header_value(given.api_key, "The key"))
+    if given.headers:
+        for name in given.headers:
+            if not _HEADER_NAME.fullmatch(name) or _OWN_HEADERS.fullmatch(name):
+                shown = one_line(re.split(r"[:=]", name)[0])  # What follows may be the secret.
+                raise Problem(f"'{shown}' cannot be set as a header.", "Give only a name, such as X-Api-Key.")
+        replaced = {name.lower() for name in given.headers}
+        kept = {name: value for name, value in record.headers.items() if name.lower() not in replaced}
+        changes["headers"] = kept | {name: _header_value(value, name) for name, value in given.headers.items()}
+    if given.client_secret is not None:
+        secret = _header_value(given.client_secret, "The client secret")
+        changes |= {"client_secret": secret, "private_key": None, "client_issuer": None}
+    if given.private_key is not None:
+        changes |= {"private_key": given.private_key, "client_secret": None, "client_issuer": None}
+    return msgspec.structs.replace(record, **changes)
+
+
+def unpack(data: bytes, kind: type[Kind]) -> Kind:
+    try:
+        if msgspec.json.decode(data, type=Stored).version > VERSION:
+            raise Locked("This sign-in was stored by a newer Keyspan.", "Upgrade Keyspan; it has been left as it is.")
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError:
+        raise Locked("The stored sign-in is damaged.", "Remove the connection, and connect again.") from None
+
+
+def _header_value(typed: str, what: str) -> str:
+    value = typed.removeprefix("\ufeff").strip()
+    if not value:
+        raise Problem(f"{what} is empty.", "Paste it again.")
+    if not (value.isascii() and value.isprintable()) or len(value) > _MAX_SECRET:
+        raise Problem(f"{what} is too long, or holds a line break or other stray character.", "Copy it again.")
+    return value

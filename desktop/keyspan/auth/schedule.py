@@ -1,0 +1,47 @@
+"""When a sign-in should be renewed, and when it will end. All times are wall-clock, since machines sleep."""
+
+import math
+
+from keyspan.auth.ledger import Standing
+from keyspan.auth.record import Grant
+from keyspan.connections.catalog import TokenPolicy
+from keyspan.connections.states import Status
+
+DAY = 86_400
+WARNING_SECONDS = 3 * DAY
+_LONGEST_MARGIN = 300
+
+
+def expiry(grant: Grant | None) -> float:
+    """With no stated lifetime, a token is used until it is refused."""
+    return grant.expires_at if grant and grant.expires_at else math.inf
+
+
+def renewal(grant: Grant | None) -> float:
+    """Early enough that no call waits for it."""
+    if not grant or not grant.expires_at:
+        return math.inf
+    return grant.expires_at - min(_LONGEST_MARGIN, (grant.expires_at - grant.issued_at) / 4)
+
+
+def idle_renewal(standing: Standing, policy: TokenPolicy) -> float:
+    """Halfway, so that a machine that is off for a few days is still in time."""
+    if standing.status is not Status.ACTIVE or not policy.idle_days or standing.refreshed_at is None:
+        return math.inf
+    return standing.refreshed_at + policy.idle_days * DAY / 2
+
+
+def end(standing: Standing, policy: TokenPolicy) -> float | None:
+    """Return when the provider will end the sign-in whatever Keyspan does, if that is known."""
+    if standing.status is not Status.ACTIVE:
+        return None
+    if policy.max_days and standing.signed_in_at and standing.ends_at is None:
+        return standing.signed_in_at + policy.max_days * DAY
+    return standing.ends_at
+
+
+def warning(standing: Standing, policy: TokenPolicy) -> float:
+    """Return when to tell the user of that end."""
+    if (ends := end(standing, policy)) is None or standing.signed_in_at is None:
+        return math.inf
+    return ends - min(WARNING_SECONDS, (ends - standing.signed_in_at) / 10)

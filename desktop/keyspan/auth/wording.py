@@ -1,0 +1,62 @@
+"""Turns the SDK's OAuth errors, which speak to programmers, into Problems that speak to users."""
+
+import re
+
+from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
+
+from keyspan.channel.requests import DEFAULT_REDIRECT_URI
+from keyspan.connections.profile import Profile
+from keyspan.errors import Interrupted, Outage, Problem
+from keyspan.text import one_line
+
+_REMEDIES = {
+    "resource_mismatch": "Check the URL. If it is right, name the resource with --resource.",
+    "issuer_mismatch": "If you trust it, name it with --issuer.",
+    "pkce_not_advertised": "If it does support PKCE, name it with --issuer.",
+    "unsafe_url": "If that is your own sign-in server, name it with --issuer.",
+    "invalid_url": "The server's metadata is at fault: tell its owner.",
+    "client_rejected": "Check the client id and secret, then sign in again.",
+    "invalid_settings": "Correct the connection's settings.",
+    "invalid_scope": "Choose the scopes with --scope.",
+    "invalid_target": "Name the resource with --resource, or send none with --resource ''.",
+}
+
+
+class NoMetadata(Problem):
+    """The server does not say how to sign in."""
+
+
+class ClientRejected(Problem):
+    """The provider does not know this client."""
+
+
+def explain(error: OAuthError, profile: Profile, secrets: list[str]) -> Problem:
+    what = one_line(str(error).split(". ")[0]).replace("The MCP server", "The server")
+    if isinstance(error, OAuthUnavailableError):
+        unanswered = error.reason in ("timeout", "network_error")
+        outage = (Interrupted if unanswered else Outage)(f"{what}.", "Try again later.")
+        outage.retry_after = error.retry_after or 0
+        return outage
+    if error.description:
+        what += f" ({_without(secrets, error.description)})"
+    if isinstance(error, PreRegistrationRequiredError) or error.reason == "registration_refused":
+        detail = "" if isinstance(error, PreRegistrationRequiredError) else f" {what}."
+        return Problem(
+            f"This provider does not let Keyspan register itself, so it needs your own client id.{detail}",
+            f"Register an app there with the redirect URI {profile.entry.redirect_uri or DEFAULT_REDIRECT_URI}, "
+            f"then run: keyspan connect {profile.entry.url.partition('?')[0]} --client-id ID",
+        )
+    if error.error_code == "access_denied":
+        return Problem("The sign-in was denied in the browser.", "Sign in again if you did not mean to.")
+    if error.reason == "metadata_not_found":
+        return NoMetadata(f"{what}.", "If the server takes a key, connect with --api-key or --header.")
+    remedy = _REMEDIES.get(error.error_code or "") or _REMEDIES.get(error.reason) or "Sign in again."
+    kind = ClientRejected if error.error_code in ("invalid_client", "unauthorized_client") else Problem
+    return kind(f"{what}.", remedy)
+
+
+def _without(secrets: list[str], text: str) -> str:
+    """Some servers quote the request in their errors."""
+    for secret in secrets:
+        text = text.replace(secret, "…")
+    return one_line(re.sub(r"[\w.~+=-]{24,}", "…", text[:2000]))
