@@ -1,0 +1,47 @@
+"""Each tool as the user last knew it, so that a change which matters is shown before it takes effect."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from keyspan.channel.views import Change
+from keyspan.connections.database import Database
+from keyspan.guard import describe
+from keyspan.relay.tools import Tool
+
+
+class Known(NamedTuple):
+    digest: str
+    read_only: bool
+
+
+class Definitions:
+    def __init__(self, database: Database, connection: str) -> None:
+        self._database = database
+        self._connection = connection
+
+    def differs(self, tool: Tool) -> bool:
+        known = self._known.get(tool.name)
+        return known is None or known.digest != tool.digest
+
+    def newly_read_only(self, tool: Tool) -> bool:
+        known = self._known.get(tool.name)
+        return tool.read_only and known is not None and not known.read_only
+
+    def accept(self, tools: Iterable[Tool]) -> None:
+        new = [tool for tool in tools if self.differs(tool)]
+        self._known.update({tool.name: Known(tool.digest, tool.read_only) for tool in new})
+        if new:
+            rows = [(self._connection, tool.name, tool.digest, tool.read_only, tool.meaning()) for tool in new]
+            self._database.write("REPLACE INTO definitions VALUES (?, ?, ?, ?, ?)", *rows)
+
+    def changes(self, tool: Tool) -> list[Change]:
+        query = "SELECT definition FROM definitions WHERE connection = ? AND tool = ? AND digest != ?"
+        rows = self._database.read(query, self._connection, tool.name, tool.digest)
+        return describe.changes(rows[0][0] if rows else b"", tool)
+
+    @cached_property
+    def _known(self) -> dict[str, Known]:
+        query = "SELECT tool, digest, read_only FROM definitions WHERE connection = ?"
+        rows = self._database.read(query, self._connection)
+        return {name: Known(digest, bool(read_only)) for name, digest, read_only in rows}

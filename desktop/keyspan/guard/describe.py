@@ -1,0 +1,109 @@
+"""Lays out tools and arguments for a person to read. No I/O."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from keyspan.channel.views import Argument, Change, Parameter, ToolView
+from keyspan.guard.rules import Verdict, is_labelled
+from keyspan.relay import codec
+from keyspan.relay.tools import MEANING, Tool, properties, schema_parts
+
+_MAX_ARGUMENTS = 500
+_MAX_VALUE = 20_000
+_PARTS = {"inputSchema": "parameters"}
+
+
+def tool_view(tool: Tool, verdict: Verdict, changes: list[Change]) -> ToolView:
+    title = tool.field("title") or tool.annotations.get("title")
+    return ToolView(
+        name=tool.name,
+        title=title if isinstance(title, str) else "",
+        description=codec.text(tool.fields.get("description")),
+        annotations=tool.annotations,
+        badges=_badges(tool),
+        parameters=_parameters(tool.field("inputSchema")),
+        rule=verdict.rule,
+        reason=verdict.reason,
+        pattern=verdict.pattern,
+        changes=changes,
+    )
+
+
+def changes(before: bytes, tool: Tool) -> list[Change]:
+    """`before` is an earlier `Tool.meaning`."""
+    old, new = codec.decode(before) or {}, codec.decode(tool.meaning())
+    return [
+        Change(part=_PARTS.get(part, part), before=_readable(old.get(part, "")), after=_readable(new.get(part, "")))
+        for part in MEANING
+        if old.get(part) != new.get(part)
+    ]
+
+
+def arguments(values: object) -> list[Argument]:
+    """Whatever is left out is owned up to, so that nothing is approved unawares."""
+    leaves = _leaves("", values) if values else iter(())
+    shown = [
+        Argument(path=path, value=_cut(_readable(value))) for path, value in itertools.islice(leaves, _MAX_ARGUMENTS)
+    ]
+    if hidden := sum(1 for _ in leaves):
+        shown.append(Argument(path="…", value=f"{hidden:,} more values are not shown"))
+    return shown
+
+
+def _badges(tool: Tool) -> list[str]:
+    if tool.read_only:
+        kind = "read-only"
+    elif tool.destructive:
+        kind = "destructive"
+    else:
+        kind = "write" if is_labelled(tool) else "not labelled"
+    hints = {"idempotentHint": "idempotent", "openWorldHint": "open-world"}
+    return [kind, *(badge for hint, badge in hints.items() if tool.annotations.get(hint) is True)]
+
+
+def _parameters(schema: object) -> list[Parameter]:
+    parts = schema_parts(schema)
+    required = parts[0].get("required") if parts else None
+    found: dict[str, Parameter] = {}
+    for part in parts:
+        for name, described in properties(part).items():
+            details = described if isinstance(described, dict) else {}
+            found.setdefault(
+                name,
+                Parameter(
+                    name=name,
+                    type=_type(details),
+                    required=isinstance(required, list) and name in required,
+                    description=_readable(details.get("description", "")),
+                ),
+            )
+    return list(found.values())
+
+
+def _type(schema: dict[str, Any]) -> str:
+    kinds = [part.get("type", []) for part in schema_parts(schema)]
+    names = [str(name) for kind in kinds for name in (kind if isinstance(kind, list) else [kind])]
+    return " or ".join(dict.fromkeys(names)) or "any"
+
+
+def _leaves(path: str, value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict) and value:
+        for name, inner in value.items():
+            yield from _leaves(f"{path}.{name}" if path else name, inner)
+    elif isinstance(value, list) and value:
+        for index, inner in enumerate(value):
+            yield from _leaves(f"{path}[{index}]", inner)
+    else:
+        yield path, value
+
+
+def _readable(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value)).decode()
+
+
+def _cut(text: str) -> str:
+    extra = len(text) - _MAX_VALUE
+    return text if extra <= 0 else f"{text[:_MAX_VALUE]}… ({extra:,} more characters are not shown)"

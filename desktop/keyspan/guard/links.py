@@ -1,0 +1,50 @@
+"""Preview cards for results that the catalog marks as links. Such a URL is a credential, so it stays in memory."""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime
+
+from keyspan.channel.browser import is_secure
+from keyspan.channel.views import Link
+from keyspan.connections.catalog import LinkSource
+from keyspan.guard import results
+from keyspan.relay.messages import Message
+
+_KEPT = 20
+_LATEST_SECONDS = 1e11
+
+
+class Links:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self.cards: deque[Link] = deque(maxlen=_KEPT)
+        self._ids = itertools.count(1)
+        self._on_change = on_change
+
+    def collect(self, connection: str, source: LinkSource, answer: Message) -> None:
+        data = results.data(answer)
+        if is_secure(url := results.text_at(data, source.url)):
+            card = Link(
+                id=next(self._ids),
+                connection=connection,
+                name=results.text_at(data, source.name) or "Link",
+                url=url,
+                time=time.time(),
+                expires_at=_moment(results.text_at(data, source.expires)),
+            )
+            self.cards.appendleft(card)
+            self._on_change()
+
+    def forget(self, connection: str) -> None:
+        self.cards = deque((card for card in self.cards if card.connection != connection), _KEPT)
+
+
+def _moment(written: str) -> float | None:
+    """Servers write ISO 8601, Unix seconds or Unix milliseconds."""
+    try:
+        moment = float(written) if written.isdigit() else datetime.fromisoformat(written).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
+    moment = moment / 1000 if moment > _LATEST_SECONDS else moment
+    return moment if 0 < moment < _LATEST_SECONDS else None

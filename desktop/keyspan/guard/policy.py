@@ -1,0 +1,122 @@
+"""One account's rules and remembered approvals, applied to its tools."""
+
+import glob
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from weakref import WeakKeyDictionary, WeakSet
+
+from keyspan.channel.views import Rule, ToolView
+from keyspan.connections.config import ConfigFile
+from keyspan.connections.database import Database
+from keyspan.connections.profile import Profile
+from keyspan.errors import Problem
+from keyspan.guard import describe, targeting
+from keyspan.guard.definitions import Definitions
+from keyspan.guard.rules import Rulebook, Verdict
+from keyspan.relay import codec, translation
+from keyspan.relay.protocol import UNCACHED
+from keyspan.relay.shelf import Content
+from keyspan.relay.tools import Tool
+from keyspan.text import one_line
+
+
+class Policy:
+    def __init__(self, profile: Profile, database: Database, config: ConfigFile, on_change: Callable[[], None]) -> None:
+        self._config = config
+        self._on_change = on_change
+        self._definitions = Definitions(database, profile.name)
+        self._seen: WeakSet[Content] = WeakSet()
+        self._changed: dict[str, Tool] = {}
+        self.adopt(profile)
+
+    def adopt(self, profile: Profile) -> None:
+        self.profile = profile
+        self.rulebook = Rulebook(profile.entry.rules, profile.entry.approved, profile.provider.tools.reserved)
+        self._presented: WeakKeyDictionary[Content, dict[bool, bytes]] = WeakKeyDictionary()
+
+    @property
+    def to_review(self) -> int:
+        return sum(map(self._needs_review, self._changed.values()))
+
+    def verdict(self, tool: Tool) -> Verdict:
+        return self.rulebook.decide(tool, newly_read_only=self._definitions.newly_read_only(tool))
+
+    def view(self, tool: Tool) -> ToolView:
+        changes = self._definitions.changes(tool) if self._needs_review(tool) else []
+        return describe.tool_view(tool, self.verdict(tool), changes)
+
+    def offered(self, content: Content) -> list[Tool]:
+        return [tool for tool in content.tools.values() if self.verdict(tool).rule is not Rule.DENY]
+
+    def notice(self, content: Content) -> None:
+        """Remember these definitions, but for those that the user should see first."""
+        if content in self._seen:
+            return
+        self._seen.clear()  # A list that comes back after another must be looked at again.
+        self._seen.add(content)
+        tools = content.tools.values()
+        self._changed = {tool.name: tool for tool in tools if self._is_suspect(tool)}
+        self._definitions.accept(tool for tool in tools if tool.name not in self._changed)
+        self._on_change()
+
+    def present(self, content: Content, *, modern: bool) -> bytes:
+        """Return the list as an assistant sees it."""
+        forms = self._presented.setdefault(content, {})
+        if modern not in forms:
+            wrap = content.is_modern and not modern
+            changes_tools = wrap or self.profile.provider.spaces or Rule.DENY in self.profile.entry.rules.values()
+            result: dict[str, object] = {**(UNCACHED if modern else {}), **content.members}
+            if changes_tools:
+                result["tools"] = [self.adapted(tool, wrap_output=wrap) for tool in self.offered(content)]
+            forms[modern] = codec.encode(result) if changes_tools or modern else content.result
+        return forms[modern]
+
+    def adapted(self, tool: Tool, *, wrap_output: bool = False) -> object:
+        changes: dict[str, object] = {}
+        if (source := self.profile.provider.spaces) and source.argument in tool.arguments:
+            changes["inputSchema"] = targeting.optional_schema(tool, source.argument)
+        if wrap_output and tool.has_bare_output:
+            changes["outputSchema"] = translation.legacy_output_schema(tool)
+        return {**tool.fields, **changes} if changes else tool.raw
+
+    def set_rules(self, changes: Mapping[str, Rule | None]) -> None:
+        """A new rule also ends "Always allow" for the tools that it matches, as the later word."""
+        if any(not pattern.strip() for pattern in changes):
+            raise Problem("A rule needs a tool's name or a glob.", "For example: 'delete_*'")
+        entry = self.profile.entry
+        rules = {pattern: rule for pattern, rule in {**entry.rules, **changes}.items() if rule}
+        overriding = [p for p, rule in changes.items() if rule in (Rule.ASK, Rule.DENY) or not glob.has_magic(p)]
+        approved = {name: digest for name, digest in entry.approved.items() if not _matches(name, overriding)}
+        self._save(rules=rules, approved=approved)
+
+    def always_allow(self, tool: Tool) -> None:
+        self._definitions.accept([tool])
+        self._save(approved=self.profile.entry.approved | {tool.name: tool.digest})
+
+    def review(self, name: str, *, accept: bool) -> None:
+        if not (tool := self._changed.get(name)):
+            raise Problem(f"'{one_line(name)}' has no change to review.", "List the tools again.")
+        entry = self.profile.entry
+        approved = {other: digest for other, digest in entry.approved.items() if other != name}
+        if not accept:
+            self._save(approved=approved, rules=entry.rules | {glob.escape(tool.name): Rule.ASK})
+        elif tool.name in entry.approved:
+            self._save(approved=approved if tool.destructive else approved | {tool.name: tool.digest})
+        self._definitions.accept([tool])
+        self._on_change()
+
+    def _is_suspect(self, tool: Tool) -> bool:
+        return self._definitions.newly_read_only(tool) or (
+            self.profile.entry.approved.get(tool.name, tool.digest) != tool.digest
+        )
+
+    def _needs_review(self, tool: Tool) -> bool:
+        return self._is_suspect(tool) and self.verdict(tool).rule is Rule.ASK
+
+    def _save(self, **changes: object) -> None:
+        self._config.change(self.profile.name, **changes)
+        self._on_change()
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,123 @@
+"""One account's spaces, and which of them calls go to."""
+
+import asyncio
+from collections.abc import Callable
+
+import msgspec
+
+from keyspan.channel.views import Space
+from keyspan.connections.catalog import SpaceSource
+from keyspan.connections.config import ConfigFile
+from keyspan.connections.database import Database
+from keyspan.connections.profile import Profile
+from keyspan.errors import Outage, Problem, Refused
+from keyspan.guard import results, targeting
+from keyspan.relay.link import Link
+from keyspan.relay.messages import Message
+from keyspan.relay.replies import Rejected
+from keyspan.text import one_line
+
+_OWN_CALL_SECONDS = 20
+
+
+async def own_call(link: Link, tool: str, like: Message | None = None) -> Message:
+    """Call a tool that the catalog names. It needs no approval, since no model chose it or its arguments."""
+    try:
+        async with asyncio.timeout(_OWN_CALL_SECONDS):
+            answer = await link.request(link.own_request("tools/call", {"name": tool, "arguments": {}}, like))
+    except TimeoutError:
+        raise Outage(f"The server did not answer {tool}.", "Try again later.") from None
+    except Rejected as rejected:
+        raise Problem(f"{tool} failed. {rejected.what}", rejected.remedy) from None
+    if answer.error is not None or answer.tool_failed:
+        raise Problem(f"{tool} failed: {one_line(results.for_people(answer))}", "Try again later.")
+    return answer
+
+
+def read_spaces(answer: Message, source: SpaceSource) -> list[Space]:
+    if (listed := results.items_at(answer, source.items)) is None:
+        raise Problem(f"The result of {source.tool} holds no list of spaces.", "Check the provider's catalog entry.")
+    names = {results.text_at(item, source.id): results.text_at(item, source.name) for item in listed}
+    return [Space(id=space_id, name=name or space_id) for space_id, name in names.items() if space_id]
+
+
+class Spaces:
+    def __init__(self, profile: Profile, database: Database, config: ConfigFile, on_change: Callable[[], None]) -> None:
+        self.profile = profile
+        self._database = database
+        self._config = config
+        self._on_change = on_change
+        self.known: list[Space] | None = None
+        """None until they have been listed."""
+        if profile.provider.spaces:
+            query = "SELECT spaces FROM spaces WHERE connection = ? AND url = ?"
+            for [saved] in database.read(query, profile.name, profile.entry.url):
+                self.known = msgspec.json.decode(saved, type=list[Space])
+
+    @property
+    def chosen(self) -> Space | None:
+        return self._find(self.profile.entry.space)
+
+    @property
+    def needs_choice(self) -> bool:
+        return bool(self.profile.provider.spaces and self.known) and self.chosen is None
+
+    def target(self, pinned: str | None) -> Space | None:
+        return self._find(pinned) if pinned else self.chosen
+
+    async def refresh(self, link: Link, like: Message | None = None) -> None:
+        source = self.source()
+        self.learn(read_spaces(await own_call(link, source.tool, like), source))
+
+    def learn(self, spaces: list[Space]) -> None:
+        """A lone space is chosen silently, but never in place of one that has vanished."""
+        if spaces != self.known:
+            self.known = spaces
+            row = (self.profile.name, self.profile.entry.url, msgspec.json.encode(spaces))
+            self._database.write("REPLACE INTO spaces VALUES (?, ?, ?)", row)
+        if len(spaces) == 1 and self.profile.entry.space is None:
+            self._config.change(self.profile.name, space=spaces[0].id)
+        self._on_change()
+
+    def match(self, typed: str) -> Space | None:
+        """By id, or by a name that only one has."""
+        spaces = self.known or []
+        found = [space for space in spaces if space.id == typed] or [space for space in spaces if space.name == typed]
+        return found[0] if len(found) == 1 else None
+
+    def choose(self, typed: str) -> None:
+        if not (space := self.match(typed)):
+            raise Problem(f"{self.profile.name} has no space '{one_line(typed)}'.", self.candidates())
+        self._config.change(self.profile.name, space=space.id)
+        self._on_change()
+
+    def source(self) -> SpaceSource:
+        if not (source := self.profile.provider.spaces):
+            raise no_spaces(self.profile)
+        return source
+
+    def candidates(self) -> str:
+        return targeting.candidates(self.known or [])
+
+    def refusal(self, pinned: str | None) -> Refused:
+        name, wanted = self.profile.name, pinned or self.profile.entry.space
+        what = f"The space '{one_line(wanted)}' is not in this account." if wanted else "No space has been chosen."
+        if pinned:
+            return Refused(f"{what} {self.candidates()}", "Ask the user to correct --space in this assistant's config.")
+        return Refused(
+            f"{what} {self.candidates()}", f"Ask the user to choose one in Keyspan, or to run: keyspan space {name} ID"
+        )
+
+    def _find(self, space_id: str | None) -> Space | None:
+        if space_id is None or not self.profile.provider.spaces:
+            return None
+        if self.known is None:
+            return Space(id=space_id, name=space_id)
+        return next((space for space in self.known if space.id == space_id), None)
+
+
+def no_spaces(profile: Profile) -> Problem:
+    return Problem(
+        f"Keyspan knows of no spaces for {profile.name}.",
+        "If it has them, name its catalog entry with --provider, or write one with a [spaces] table.",
+    )

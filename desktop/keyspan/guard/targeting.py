@@ -1,0 +1,62 @@
+"""Points a call at the chosen space. No I/O."""
+
+import re
+from typing import Any
+
+from msgspec import Raw
+
+from keyspan.channel.views import Space
+from keyspan.errors import Refused
+from keyspan.relay import codec
+from keyspan.relay.messages import Message
+from keyspan.relay.tools import Tool, properties, schema_parts
+from keyspan.text import one_line
+
+_LISTED = 50
+
+
+def is_scoped(tool: Tool, request: Message, argument: str) -> bool:
+    return argument in tool.arguments or bool(_spellings(codec.members(request.params.get("arguments")), argument))
+
+
+def fill(tool: Tool, request: Message, argument: str, space: Space) -> Message:
+    arguments: dict[str, Any] = codec.members(request.params.get("arguments"))
+    for spelling in _spellings(arguments, argument):
+        named = codec.decode(arguments.pop(spelling))
+        if named not in (None, "") and str(named) != space.id:
+            raise Refused(
+                f"This call names another space, but the user chose {label(space)}.",
+                f"Leave out {argument}, or ask the user to switch the space in Keyspan.",
+            )
+    is_number = re.fullmatch(r"0|[1-9][0-9]*", space.id) and _takes_numbers(tool, argument)
+    return request.with_params(arguments=arguments | {argument: Raw(space.id) if is_number else space.id})
+
+
+def optional_schema(tool: Tool, argument: str) -> object:
+    """Return the tool's input schema with the space no longer required."""
+    schema = tool.field("inputSchema")
+    for part in schema_parts(schema):
+        if isinstance(required := part.get("required"), list) and argument in required:
+            part["required"] = [name for name in required if name != argument]
+    return schema
+
+
+def label(space: Space) -> str:
+    return one_line(space.id if space.name == space.id else f"{space.name} ({space.id})")
+
+
+def candidates(spaces: list[Space]) -> str:
+    more = f", and {len(spaces) - _LISTED} more" if len(spaces) > _LISTED else ""
+    return (
+        f"The spaces are: {', '.join(map(label, spaces[:_LISTED]))}{more}." if spaces else "The account has no space."
+    )
+
+
+def _spellings(arguments: dict[str, Raw], argument: str) -> list[str]:
+    """Some servers match names whatever their case."""
+    return [name for name in arguments if name.casefold() == argument.casefold()]
+
+
+def _takes_numbers(tool: Tool, argument: str) -> bool:
+    described = [properties(part).get(argument) for part in schema_parts(tool.field("inputSchema"))]
+    return any(isinstance(schema, dict) and schema.get("type") in ("integer", "number") for schema in described)
