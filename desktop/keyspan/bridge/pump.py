@@ -93,7 +93,7 @@ class Pump:
             os._exit(0)
 
 
-def _ends(start: bytes, stdin: io.BufferedReader) -> bytes:
+def _ends(start: bytes, stdin: io.BufferedIOBase) -> bytes:
     """Skip the rest of an overlong line, and return its two ends."""
     tail = start[-_END_SIZE:]
     while not tail.endswith(b"\n") and (more := stdin.readline(1 << 20)):

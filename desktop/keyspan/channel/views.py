@@ -247,6 +247,8 @@ class Snapshot(Event, frozen=True, kw_only=True):
     """The id of the newest row; when it grows, read the rows after the last one seen."""
     problem: str
     """Set while config.toml has a mistake; the rest is then as it last was."""
+    notice: str = ""
+    """Worth telling once, such as that a damaged state.sqlite was set aside."""
 
 
 class Progress(Event, frozen=True, kw_only=True):
@@ -272,4 +274,8 @@ class Raise(Event, frozen=True, kw_only=True):
     """For the tray app: a second launch wants the window shown."""
 
 
-AnyEvent = Snapshot | Progress | OpenLink | PickSpace | Raise
+class Stopping(Event, frozen=True, kw_only=True):
+    """For watchers: the user has stopped the hub, so do not start it again unasked."""
+
+
+AnyEvent = Snapshot | Progress | OpenLink | PickSpace | Raise | Stopping

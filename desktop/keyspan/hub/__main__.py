@@ -1,0 +1,68 @@
+"""Starts the hub, detached, unless one is running. Whoever asked reads one line: `ready`, or what went wrong."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock, Timeout
+
+from keyspan.channel.home import home, log_folder, run_folder
+from keyspan.channel.stream import Stream
+
+_HANDOVER_SECONDS = 60
+"""A hub that is stopping first finishes any refresh."""
+
+
+def main() -> None:
+    verdict = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    if sys.platform != "win32" and os.fork():
+        os._exit(0)  # Some assistants signal every descendant, so the hub must stop being one.
+    try:
+        lock = _become_the_hub()
+    except OSError as error:
+        _tell(verdict, f"{error.filename or home()} cannot be used: {error.strerror or error}. Check its permissions.")
+        return
+    if not lock:
+        _tell(verdict, "ready")
+        return
+    from keyspan.hub.life import run  # Slow to import, so only the winner of a race does.
+
+    run(lambda line: _tell(verdict, line))
+    os._exit(0)  # A thread may still be waiting on a keychain's dialog.
+
+
+def _become_the_hub() -> FileLock | None:
+    """Return None once another hub is listening."""
+    for folder in (home(), run_folder(), log_folder()):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+    os.chmod(run_folder(), 0o700)
+    lock = FileLock(Path(run_folder(), "hub.lock"), mode=0o600)
+    deadline = time.monotonic() + _HANDOVER_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            lock.acquire(timeout=0)
+            return lock
+        except Timeout:
+            pass
+        try:
+            Stream().close()
+            return None
+        except OSError:
+            time.sleep(0.03)
+    raise TimeoutError("another hub holds its lock and does not answer")
+
+
+def _tell(verdict: IO[str], line: str) -> None:
+    if not verdict.closed:
+        try:
+            with verdict:
+                print(line, file=verdict)
+        except OSError:  # Whoever asked has gone, but others may come.
+            return
+
+
+if __name__ == "__main__":
+    main()

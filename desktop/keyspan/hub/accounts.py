@@ -1,0 +1,122 @@
+"""What the user does to connections: add, connect and remove."""
+
+import asyncio
+
+import msgspec
+
+from keyspan import background
+from keyspan.auth.record import blank, with_secrets
+from keyspan.auth.revocation import tell_provider
+from keyspan.channel.requests import Add, Connect, Options, Secrets
+from keyspan.channel.views import Revocation, Scope, Way
+from keyspan.connections.profile import Profile
+from keyspan.connections.states import Change
+from keyspan.errors import Problem
+from keyspan.guard.spaces import no_spaces
+from keyspan.hub.audience import Watcher
+from keyspan.hub.connection import Connection
+from keyspan.hub.desk import outcome
+from keyspan.hub.hub import Hub
+from keyspan.hub.sign_in import Wish
+
+
+async def add(hub: Hub, request: Add) -> Connection:
+    profile = await _checked(hub, request)
+    is_new = profile.name not in hub.connections
+    connection = hub.ensure(profile)
+    try:
+        await _store(connection, profile, request.secrets)
+    except Problem:
+        if is_new:
+            await _forget(hub, connection)
+        raise
+    connection.save_sign_in_settings(profile)
+    return connection
+
+
+async def connect(hub: Hub, request: Connect, requester: Watcher) -> Connection:
+    profile = await _checked(hub, request)
+    if request.space and not profile.provider.spaces:
+        raise no_spaces(profile)
+    is_new = profile.name not in hub.connections
+    connection = hub.ensure(profile)
+    wish = Wish(profile=profile, secrets=request.secrets, browser=request.browser, device=request.device)
+    attempt = await connection.desk.for_user(wish, requester)
+    try:
+        await asyncio.wait([attempt.task])
+    except asyncio.CancelledError:  # The user has gone. A sign-in that others wait for goes on.
+        attempt.followers.remove(requester)
+        if not attempt.followers and not attempt.wish.need:
+            attempt.task.cancel()
+        raise
+    if failure := outcome(attempt):
+        if is_new and attempt.shown_at is None and not connection.desk.attempt:  # Most likely a mistyped URL or key.
+            await _forget(hub, connection)
+        raise failure
+    if request.space:
+        connection.spaces.choose(request.space)
+    return connection
+
+
+async def remove(hub: Hub, connection: Connection) -> Revocation:
+    revocation = await connection.revoke(forget=True)
+    await _forget(hub, connection)
+    return revocation
+
+
+async def offered_scopes(hub: Hub, target: str) -> list[Scope]:
+    profile = hub.resolve(target, Options())
+    await background.preload("keyspan.auth.oauth")
+    from keyspan.auth.oauth import OAuth
+
+    discovery = await OAuth(profile, blank(profile), await hub.network.route(), profile.entry.url).discover()
+    defaults = profile.entry.scopes or profile.provider.default_scopes or discovery.scopes
+    offered = [*defaults, *profile.provider.scopes, *discovery.scopes, *discovery.authorization_server.scopes_supported]
+    return [
+        msgspec.structs.replace(profile.provider.scope(name), default=name in defaults)
+        for name in dict.fromkeys(offered)
+    ]
+
+
+async def _checked(hub: Hub, request: Add | Connect) -> Profile:
+    """Refuse bad input before anything is saved."""
+    options, secrets = request.options, request.secrets
+    if options.way is None and (secrets.api_key is not None or secrets.headers):
+        options = msgspec.structs.replace(options, way=Way.KEY)
+    profile = hub.resolve(request.target, options)
+    with_secrets(blank(profile), secrets)
+    if secrets.api_key is not None and profile.entry.way is not Way.KEY:
+        raise Problem("A key cannot be combined with OAuth.", "Choose one of them.")
+    if (secrets.client_secret is not None or secrets.private_key is not None) and not profile.entry.client_id:
+        raise Problem("A client's secret or key needs its id.", "Give it with --client-id.")
+    if secrets.private_key is not None:
+        await background.preload("keyspan.auth.assertions")
+        from keyspan.auth.assertions import algorithm
+
+        algorithm(secrets.private_key)
+    return profile
+
+
+async def _store(connection: Connection, profile: Profile, secrets: Secrets) -> None:
+    """Keep new secrets, untried. Another way to sign in takes the old credential with it."""
+    keeper = connection.keeper
+    if secrets == Secrets() and profile.entry.way is connection.profile.entry.way:
+        return
+    await connection.desk.cancel()
+    async with keeper.renewer.lock:
+        previous = await keeper.locker.stored()
+        kept = previous if previous and previous.fits(profile) else None
+        record = with_secrets(kept or blank(profile), secrets) if secrets != Secrets() else kept
+        change = Change.SIGNED_IN if record and record.way is Way.KEY else None if kept else Change.CLEARED
+        await keeper.locker.replace(profile, record, change)
+    keeper.reset()
+    if previous and not kept:
+        background.start(tell_provider(keeper, previous))
+
+
+async def _forget(hub: Hub, connection: Connection) -> None:
+    name = connection.profile.name
+    hub.config.remove(name)
+    hub.reload()
+    await connection.keeper.locker.forget()
+    await hub.services.database.forget(name)

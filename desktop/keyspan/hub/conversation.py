@@ -1,0 +1,221 @@
+"""JSON-RPC with one assistant: every request that it does not cancel gets exactly one answer."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Raw
+
+from keyspan import background
+from keyspan.channel.frames import MESSAGE, OVERSIZE, RESUME
+from keyspan.errors import Problem
+from keyspan.guard.calls import Caller
+from keyspan.guard.elicitation import InputNeeded
+from keyspan.hub.failures import failure
+from keyspan.hub.peer import Peer
+from keyspan.relay import codec, messages
+from keyspan.relay.messages import Malformed, Message
+from keyspan.relay.outlet import Awaited, Outlet
+from keyspan.relay.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, SUBSCRIPTION_KEY, TOO_MANY
+
+if TYPE_CHECKING:
+    from keyspan.hub.hub import Hub
+
+MAX_IN_FLIGHT = 1024
+
+Reply = Callable[[bytes | None], None]
+"""Called once for each message, with its answer if it has one."""
+
+
+class Service(Protocol):
+    name: str
+
+    async def answer(self, request: Message) -> Message: ...
+
+    async def hear(self, message: Message) -> None:
+        """Take a notification, or an answer to the server's request."""
+
+    def resume(self, earlier: list[Message]) -> None:
+        """Carry on from what `Conversation.keep` was given under an earlier hub."""
+
+    async def close(self) -> None: ...
+
+
+class Conversation:
+    def __init__(
+        self, peer: Peer, hub: "Hub", serve: Callable[["Conversation"], Service], space: str | None, kept: str | None
+    ) -> None:
+        self.caller = Caller(pinned_space=space, ask=self.ask)
+        self._peer = peer
+        self._hub = hub
+        self._in_flight: dict[bytes, asyncio.Task[None]] = {}
+        self._listens: dict[bytes, Message] = {}
+        self._awaited = Awaited()
+        self._held: list[Message] | None = None
+        """What came for a legacy assistant before it had finished its handshake."""
+        self._is_introduced = False
+        self._is_legacy = False
+        self._closing: asyncio.Task[None] | None = None
+        self._service = serve(self)
+        hub.conversations.add(self)
+        if earlier := [Message(bytes(line)) for line in codec.items((kept or "").encode())]:
+            self.caller.introduce(earlier[0])
+            self._is_introduced = self._is_legacy = True
+            self._service.resume(earlier)
+
+    def outlet(self, write: Callable[[Message], None]) -> Outlet:
+        return Outlet(write, self._peer.drained)
+
+    def write(self, message: Message) -> None:
+        if self._held is None:
+            self._peer.send_line(0, message.line)
+        elif len(self._held) < MAX_IN_FLIGHT:
+            self._held.append(message)
+
+    def announce(self, feature: str) -> None:
+        """Say that a feature's lists have changed, in whichever way this assistant listens."""
+        method = f"notifications/{feature}/list_changed"
+        if self._is_legacy:
+            self.write(messages.notification(method))
+        for listen in self._listens.values():
+            if codec.decode(codec.members(listen.params.get("notifications")).get(f"{feature}ListChanged")) is True:
+                self.write(messages.notification(method, {"_meta": {SUBSCRIPTION_KEY: Raw(listen.id)}}))
+
+    def keep(self, requests: list[Message]) -> None:
+        """Have the bridge hold the handshake and what followed from it, in case this hub dies."""
+        self._peer.send(RESUME, 0, codec.encode([Raw(request.line) for request in requests]))
+
+    async def ask(self, request: Message) -> Message:
+        with self._awaited.expect(request) as answer:
+            self.write(request)
+            try:
+                return await answer
+            except asyncio.CancelledError:
+                self.write(messages.notification("notifications/cancelled", {"requestId": Raw(request.id)}))
+                raise
+
+    def receive(self, kind: int, ticket: int, payload: bytes) -> None:
+        def reply(line: bytes | None) -> None:
+            if line is None:
+                self._peer.send(MESSAGE, ticket, b"")
+            else:
+                self._peer.send_line(ticket, line)
+
+        try:
+            if kind == OVERSIZE:
+                raise messages.too_large(payload)
+            parsed = messages.parse(payload)
+        except Malformed as malformed:
+            self._refuse(malformed, reply)
+        else:
+            if isinstance(parsed, Message):
+                self._take(parsed, reply)
+            else:
+                self._take_batch(parsed, reply)
+
+    def hang_up(self) -> asyncio.Task[None]:
+        self._peer.close()
+        return self.leave()
+
+    def leave(self) -> asyncio.Task[None]:
+        if not self._closing:
+            for task in self._in_flight.values():
+                task.cancel()
+            self._hub.conversations.discard(self)
+            self._hub.changed()
+            self._closing = background.start(self._service.close())
+        return self._closing
+
+    def _take_batch(self, lines: list[bytes], reply: Reply) -> None:
+        """Its members travel one by one, so that each meets the same checks."""
+        answers: list[bytes | None] = []
+
+        def collect(line: bytes | None) -> None:
+            answers.append(line)
+            if len(answers) == len(lines):
+                reply(b"[%b]" % b",".join(filter(None, answers)) if any(answers) else None)
+
+        if len(lines) > MAX_IN_FLIGHT:
+            return reply(_too_many(b"").line)
+        for line in lines:
+            try:
+                self._take(messages.parse_one(line), collect)
+            except Malformed as malformed:
+                self._refuse(malformed, collect)
+        return None
+
+    def _take(self, message: Message, reply: Reply) -> None:
+        if self._held is not None and message.method not in ("initialize", "ping"):
+            held, self._held = self._held, None
+            for earlier in held:
+                self.write(earlier)
+        if message.method is None or not message.id:
+            self._hear(message)
+            return reply(None)
+        key = messages.key(message.id)
+        if key in self._in_flight:
+            return reply(messages.error(message.id, INVALID_REQUEST, "A request with this id is in flight.").line)
+        if len(self._in_flight) >= MAX_IN_FLIGHT:
+            return reply(_too_many(message.id).line)
+        if not self._is_introduced or message.method == "initialize":
+            self._meet(message)
+        if message.method == "subscriptions/listen":
+            self._listens[key] = message
+        task = self._in_flight[key] = asyncio.create_task(self._answer(key, message.unambiguous(), reply))
+        task.add_done_callback(lambda _: self._settle(key, task, reply))
+        return None
+
+    def _meet(self, request: Message) -> None:
+        self._is_introduced = True
+        self.caller.introduce(request)
+        if request.method == "initialize":
+            self._is_legacy, self._held = True, []
+        self._hub.changed()
+
+    def _hear(self, message: Message) -> None:
+        if message.method == "notifications/cancelled":
+            if not (task := self._in_flight.get(messages.key(message.params.get("requestId", b"")))):
+                return
+            task.cancel()
+        # A call that wants no answer would otherwise slip past the guard.
+        if message.method != "tools/call" and not self._awaited.settle(message):
+            background.start(self._service.hear(message.unambiguous()))
+
+    def _refuse(self, malformed: Malformed, reply: Reply) -> None:
+        text = f"Keyspan: the message {malformed.what}."
+        if malformed.is_answer and malformed.id:  # Whoever waits for it must not wait for ever.
+            self._hear(messages.error(malformed.id, malformed.code, text))
+            reply(None)
+        else:
+            reply(messages.error(b"" if malformed.code == PARSE_ERROR else malformed.id, malformed.code, text).line)
+
+    async def _answer(self, key: bytes, request: Message, reply: Reply) -> None:
+        try:
+            if not self._peer.drained.is_set():
+                await self._peer.drained.wait()
+            answer = await self._service.answer(request)
+        except InputNeeded as needed:
+            answer = messages.result(request, needed.result)
+        except Problem as problem:
+            answer = failure(request, problem, self._service.name)
+        except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, asyncio.CancelledError) and self._in_flight[key].cancelling():
+                raise
+            logging.exception("Answering %r failed", request.method)
+            answer = messages.error(request.id, INTERNAL_ERROR, "Keyspan failed on this request. See its log.")
+        del self._in_flight[key]
+        self._listens.pop(key, None)
+        reply(answer.line)
+
+    def _settle(self, key: bytes, task: asyncio.Task[None], reply: Reply) -> None:
+        """Not in `_answer`, which never starts if it is cancelled at once."""
+        if self._in_flight.get(key) is task:
+            del self._in_flight[key]
+            self._listens.pop(key, None)
+            reply(None)
+
+
+def _too_many(message_id: bytes) -> Message:
+    text = f"Keyspan allows {MAX_IN_FLIGHT:,} requests in flight for one assistant. Wait for some to finish."
+    return messages.error(message_id, TOO_MANY, text)

@@ -1,0 +1,60 @@
+"""The user's desktop, as clients have described it. A hub is often started with a bare environment."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from keyspan.channel.dial import CA_VARIABLES, DESKTOP_VARIABLES, PROXY_VARIABLES
+from keyspan.files import replace_file
+
+_BUS = "DBUS_SESSION_BUS_ADDRESS"
+_FOR_THE_NETWORK = (*PROXY_VARIABLES, *CA_VARIABLES)
+
+
+class _Remembered(msgspec.Struct):
+    version: int = 1
+    local: dict[str, str] = {}
+    ssh: dict[str, str] = {}
+
+
+class Desktop:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._remembered = _Remembered()
+        with suppress(OSError, msgspec.DecodeError):  # Clients will say it all again.
+            self._remembered = msgspec.json.decode(path.read_bytes(), type=_Remembered)
+        self._apply()
+
+    @property
+    def variables(self) -> dict[str, str]:
+        local = self._remembered.local
+        return local if "DISPLAY" in local or "WAYLAND_DISPLAY" in local else self._remembered.ssh | local
+
+    def adopt(self, variables: dict[str, str], *, over_ssh: bool) -> None:
+        """A missing value replaces nothing."""
+        known = self._remembered.ssh if over_ssh else self._remembered.local
+        if not variables.items() <= known.items():
+            known.update(variables)
+            if self._remembered.version == _Remembered().version:
+                with suppress(OSError):
+                    replace_file(self._path, msgspec.json.format(msgspec.json.encode(self._remembered)))
+        self._apply()
+
+    def _apply(self) -> None:
+        """The keychain, the browser and the tray app read the environment."""
+        variables = {name: value for name, value in self.variables.items() if name not in _FOR_THE_NETWORK}
+        if sys.platform == "linux":
+            socket = re.match(r"unix:path=([^,;%]+)", variables.get(_BUS, ""))
+            standard = f"/run/user/{os.getuid()}/bus"
+            if (_BUS not in variables or (socket and not os.path.exists(socket[1]))) and os.path.exists(standard):
+                variables[_BUS] = f"unix:path={standard}"
+        for name in DESKTOP_VARIABLES:
+            os.environ.pop(name.lower(), None)
+            if name in variables:
+                os.environ[name] = variables[name]
+            else:
+                os.environ.pop(name, None)

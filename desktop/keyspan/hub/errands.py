@@ -1,0 +1,92 @@
+"""What front ends do with a connection's server: list its tools and spaces, and try a tool."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from msgspec import Raw
+
+from keyspan import background
+from keyspan.channel.requests import CallTool
+from keyspan.channel.views import CallResult, ToolView
+from keyspan.errors import Problem
+from keyspan.guard import results
+from keyspan.guard.calls import Call, Caller
+from keyspan.hub.attachment import Attachment
+from keyspan.hub.connection import Connection
+from keyspan.relay import codec, listing, messages
+from keyspan.relay.messages import Malformed
+from keyspan.relay.outlet import Outlet
+from keyspan.relay.replies import Rejected
+from keyspan.relay.shelf import Content
+from keyspan.text import one_line
+
+_LIVE_SECONDS = 3
+
+
+@asynccontextmanager
+async def attached(
+    connection: Connection, name: str = "Keyspan", front_end: object = True
+) -> AsyncIterator[Attachment]:
+    attachment = Attachment(connection, Caller(name=name, front_end=front_end), Outlet())
+    try:
+        yield attachment
+    finally:
+        background.start(attachment.close())
+
+
+async def live_tools(connection: Connection) -> Content:
+    async with attached(connection) as attachment:
+        try:
+            return (await attachment.lists.current("tools/list", None, 0)).content
+        except Rejected as rejected:
+            if not await listing.lacks(attachment.link, "tools/list", rejected):
+                raise
+            return Content("tools/list", listing.empty("tools/list"))
+
+
+async def tools(connection: Connection) -> list[ToolView]:
+    saved = connection.shelf.latest("tools/list")
+    try:
+        content = await background.join(background.start(live_tools(connection)), _LIVE_SECONDS if saved else None)
+    except (Problem, TimeoutError):
+        if not saved:
+            raise
+        content = saved.content
+    connection.policy.notice(content)
+    return [connection.policy.view(tool) for tool in content.tools.values()]
+
+
+async def call(connection: Connection, request: CallTool, front_end: object) -> CallResult:
+    message = _call_message(request)
+    async with attached(connection, one_line(request.caller, 80), front_end) as attachment:
+        answer = await attachment.call(Call(attachment.caller, message))
+    whole = codec.members(answer.line)
+    return CallResult(
+        is_error=answer.error is not None or answer.tool_failed,
+        text=results.for_people(answer),
+        json=codec.encode(whole.get("result") or {"error": answer.error}).decode(),
+    )
+
+
+async def refresh_spaces(connection: Connection) -> None:
+    connection.spaces.source()
+    async with attached(connection) as attachment:
+        await connection.spaces.refresh(attachment.link)
+
+
+async def choose_space(connection: Connection, typed: str) -> None:
+    if not connection.spaces.match(typed):
+        await refresh_spaces(connection)
+    connection.spaces.choose(typed)
+
+
+def _call_message(request: CallTool) -> messages.Message:
+    arguments = request.arguments.removeprefix("\ufeff").strip().encode() or b"{}"
+    try:
+        if not isinstance(codec.decode(arguments), dict):
+            raise Problem("The arguments are not a JSON object.", """Write them like this: '{"text": "hello"}'""")
+        return messages.parse_one(
+            messages.request("tools/call", {"name": request.tool, "arguments": Raw(arguments)}).line
+        )
+    except Malformed as malformed:
+        raise Problem(f"The call {malformed.what}.", "Send less.") from None

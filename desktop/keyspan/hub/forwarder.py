@@ -1,0 +1,119 @@
+"""Serves an assistant one connection, as if it were the server itself."""
+
+from msgspec import Raw
+
+from keyspan import background
+from keyspan.guard.calls import Call
+from keyspan.hub.attachment import Attachment
+from keyspan.hub.connection import Connection
+from keyspan.hub.conversation import Conversation
+from keyspan.hub.hub import Hub
+from keyspan.relay import codec, listing, messages, welcomes
+from keyspan.relay.messages import Message
+from keyspan.relay.protocol import FEATURES, LISTS, METHOD_NOT_FOUND, UNCACHED, changed_feature
+from keyspan.relay.session import INITIALIZED
+from keyspan.relay.shelf import Content
+
+_SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+
+
+class Forwarder:
+    def __init__(self, hub: Hub, conversation: Conversation, connection: Connection) -> None:
+        self.name = connection.profile.name
+        self._hub = hub
+        self._conversation = conversation
+        self._outlet = conversation.outlet(self._from_server)
+        self._attachment = self._attach(connection)
+        self._promised_everything = False
+        self._features: tuple[str, ...] = FEATURES
+
+    async def answer(self, request: Message) -> Message:
+        attachment, method = self._current(), request.method
+        if method == "tools/call":
+            return await attachment.call(Call(attachment.caller, request))
+        if method == "initialize":
+            return await self._welcome(attachment, request)
+        if method == "server/discover":
+            return await self._discover(attachment, request)
+        if method in LISTS:
+            return await self._list(attachment, request, method)
+        # An assistant's start often includes these, and must not wait for the server.
+        if method in ("ping", "logging/setLevel") and not request.modern_version and not attachment.link.is_open:
+            answer = messages.result(request, {})
+            if method != "ping":
+                attachment.link.remember(request)
+        else:
+            answer = await attachment.request(request)
+        if method in _SETTINGS:
+            self._keep()
+        return answer
+
+    async def hear(self, message: Message) -> None:
+        if message.method != INITIALIZED.method:  # The link sends its own with each handshake.
+            await self._attachment.link.send(message)
+
+    def resume(self, earlier: list[Message]) -> None:
+        link = self._attachment.link
+        link.hello, *settings = earlier
+        for setting in settings:
+            link.remember(setting)
+        self._promised_everything = True
+        background.start(link.welcome())
+
+    async def close(self) -> None:
+        await self._attachment.close()
+
+    def _current(self) -> Attachment:
+        """Look at config.toml, so that a new rule holds from the next request."""
+        connection = self._hub.connection(self.name)
+        if connection is not self._attachment.connection:
+            old, self._attachment = self._attachment, self._attach(connection)
+            self._attachment.link.hello = old.link.hello
+            background.start(old.close())
+        return self._attachment
+
+    def _attach(self, connection: Connection) -> Attachment:
+        return Attachment(connection, self._conversation.caller, self._outlet, self._announce)
+
+    def _announce(self, feature: str) -> None:
+        if feature in self._features:
+            self._conversation.announce(feature)
+
+    def _from_server(self, message: Message) -> None:
+        if feature := changed_feature(message.method):
+            self._attachment.connection.shelf.outdate(feature)
+        self._conversation.write(message)
+
+    def _keep(self) -> None:
+        link = self._attachment.link
+        self._conversation.keep([link.hello, *link.settings.values()])
+
+    async def _welcome(self, attachment: Attachment, hello: Message) -> Message:
+        attachment.link.retire()
+        attachment.link.hello = hello
+        self._keep()
+        content = await attachment.greeting(hello)
+        self._promised_everything = content is None
+        result = welcomes.adapted(hello, content.members) if content else welcomes.invented(hello, self.name)
+        self._features = welcomes.features(result)
+        return messages.result(hello, result)
+
+    async def _discover(self, attachment: Attachment, request: Message) -> Message:
+        """A plain error makes the assistant fall back to `initialize`, which works with every server."""
+        content = await attachment.greeting(request) if request.modern_version else None
+        if content is None or content.result == listing.LEGACY_ONLY:
+            return messages.error(request.id, METHOD_NOT_FOUND, "Method not found")
+        return messages.result(request, Raw(content.result))
+
+    async def _list(self, attachment: Attachment, request: Message, method: str) -> Message:
+        modern = bool(request.modern_version)
+        if any(name != "_meta" and bytes(value) != b"null" for name, value in request.params.items()):
+            answer = await attachment.request(request)  # A later page, or a kind of list that nobody has saved.
+            if answer.error is not None or method != "tools/list":
+                return answer
+            content = Content(method, codec.encode(answer.result()))
+        else:
+            content = await attachment.listed(method, request, promised=self._promised_everything)
+        if method == "tools/list":
+            return messages.result(request, Raw(attachment.connection.policy.present(content, modern=modern)))
+        return messages.result(request, {**UNCACHED, **content.members} if modern else Raw(content.result))

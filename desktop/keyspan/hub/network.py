@@ -1,0 +1,98 @@
+"""Works out the route from the settings and the desktop's environment, and keeps proxies' passwords in the vault."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from keyspan import background
+from keyspan.auth.record import Stored
+from keyspan.auth.vault import Vault
+from keyspan.channel.dial import CA_VARIABLES, DESKTOP_VARIABLES
+from keyspan.connections.config import Settings
+from keyspan.errors import Problem
+from keyspan.hub.desktop import Desktop
+from keyspan.net.route import Route, split_password, with_password
+
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
+
+
+class _Password(Stored, frozen=True, kw_only=True):
+    password: str
+
+
+class Network:
+    def __init__(self, home: Path, vault: Vault) -> None:
+        self.desktop = Desktop(home / "desktop.json")
+        self._home = home
+        self._vault = vault
+        self._settings = Settings()
+        self._passwords: dict[str, str] = {}
+        self._route = Route()
+        self._is_current = False
+
+    @property
+    def proxy(self) -> str | None:
+        """The proxy in force, without its password."""
+        if chosen := self._settings.proxy:
+            return None if chosen.lower() == "none" else split_password(chosen)[0]
+        return next(filter(None, map(self.desktop.variables.get, _PROXIES)), None)
+
+    async def route(self) -> Route:
+        """Return the same object for as long as nothing changes, since connections are pooled by it."""
+        if not self._is_current:
+            proxy = self.proxy
+            password = await self._password(proxy) if proxy else None
+            settings, variables = self._settings, self.desktop.variables
+            lent = [path for name in CA_VARIABLES if os.path.isfile(path := variables.get(name, ""))]
+            chosen = [str(self.path(settings.ca_file))] if settings.ca_file else []
+            route = Route(
+                proxy=proxy and with_password(proxy, password),
+                no_proxy=settings.no_proxy or variables.get("NO_PROXY", ""),
+                ca_files=tuple(dict.fromkeys(chosen + lent)),
+            )
+            self._route = self._route if route == self._route else route
+            self._is_current = True
+        return self._route
+
+    def path(self, setting: str) -> Path:
+        return self._home / os.path.expanduser(setting)
+
+    def use(self, settings: Settings) -> None:
+        self._settings, self._is_current = settings, False
+
+    def adopt(self, hello: dict[str, str]) -> None:
+        variables = {name: hello[name] for name in DESKTOP_VARIABLES if name in hello}
+        for name in _PROXIES:
+            with suppress(Problem):  # No proxy, or one that does not speak HTTP.
+                variables[name], password = split_password(variables.pop(name, ""))
+                if password and self._passwords.get(variables[name]) != password:
+                    self._passwords[variables[name]] = password
+                    background.start(self.keep_password(variables[name], password))
+        self.desktop.adopt(variables, over_ssh="ssh" in hello)
+        self._is_current = False
+
+    def has_password(self, proxy: str) -> bool:
+        return self._vault.holds(_slot(proxy))
+
+    async def keep_password(self, proxy: str, password: str | None) -> None:
+        if password is None:
+            await self._vault.delete(_slot(proxy))
+            self._passwords.pop(proxy, None)
+        else:
+            await self._vault.check()
+            if await self._vault.read(_slot(proxy), _Password) != (record := _Password(password=password)):
+                await self._vault.write(_slot(proxy), record)
+            self._passwords[proxy] = password
+        self._is_current = False
+
+    async def _password(self, proxy: str) -> str | None:
+        if self._settings.proxy and (written := split_password(self._settings.proxy)[1]):
+            return written
+        if proxy not in self._passwords and (stored := await self._vault.read(_slot(proxy), _Password)):
+            self._passwords[proxy] = stored.password
+        return self._passwords.get(proxy)
+
+
+def _slot(proxy: str) -> str:
+    """By address, so that a password goes only to the proxy that it belongs to."""
+    return f"proxy/{proxy}"

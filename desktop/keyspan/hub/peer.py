@@ -1,0 +1,98 @@
+"""The hub's end of one channel."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Protocol, cast
+
+from keyspan.channel.frames import HEADER, HELLO, MAX_MESSAGE, MESSAGE, REFUSED, unpack_fields
+from keyspan.errors import Problem
+
+_JOIN_BELOW = 65536
+_UNREAD_FRAMES = 4096
+"""How many frames are taken from a client that has stopped reading, before the hub stops reading too."""
+
+
+class Visitor(Protocol):
+    def receive(self, kind: int, ticket: int, payload: bytes) -> None: ...
+
+    def leave(self) -> object: ...
+
+
+class Peer(asyncio.Protocol):
+    def __init__(self, greet: Callable[["Peer", dict[str, str]], Visitor | None]) -> None:
+        """`greet` returns None to hang up, and raises a Problem to refuse."""
+        self.drained = asyncio.Event()
+        self.drained.set()
+        self._greet = greet
+        self._visitor: Visitor | None = None
+        self._buffer = bytearray()
+        self._unread = 0
+
+    def send(self, kind: int, ticket: int, payload: bytes) -> None:
+        self._write([HEADER.pack(kind, ticket, len(payload)), payload], len(payload))
+
+    def send_line(self, ticket: int, line: bytes) -> None:
+        self._write([HEADER.pack(MESSAGE, ticket, len(line) + 1), line, b"\n"], len(line))
+
+    def refuse(self, ticket: int, problem: Problem) -> None:
+        self.send(REFUSED, ticket, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+        visitor, self._visitor = self._visitor, None
+        if visitor:
+            visitor.leave()
+
+    def pause_writing(self) -> None:
+        self.drained.clear()
+
+    def resume_writing(self) -> None:
+        self.drained.set()
+        if self._unread > _UNREAD_FRAMES:
+            self._transport.resume_reading()
+        self._unread = 0
+
+    def data_received(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= HEADER.size and not self._transport.is_closing():
+            kind, ticket, size = HEADER.unpack_from(buffer)
+            if size > MAX_MESSAGE + 2:
+                return self.close()
+            if len(buffer) < (end := HEADER.size + size):
+                break
+            payload = bytes(memoryview(buffer)[HEADER.size : end])
+            del buffer[:end]
+            self._receive(kind, ticket, payload)
+        return None
+
+    def _receive(self, kind: int, ticket: int, payload: bytes) -> None:
+        if self._visitor:
+            if not self.drained.is_set():
+                self._unread += 1
+                if self._unread == _UNREAD_FRAMES + 1:
+                    self._transport.pause_reading()
+            self._visitor.receive(kind, ticket, payload)
+            return
+        try:
+            self._visitor = self._greet(self, unpack_fields(payload)) if kind == HELLO else None
+        except Problem as problem:
+            self.refuse(0, problem)
+        if self._visitor:
+            self.send(HELLO, 0, b"")
+        else:
+            self.close()
+
+    def _write(self, parts: list[bytes], size: int) -> None:
+        if self._transport.is_closing():
+            return
+        if size < _JOIN_BELOW:
+            self._transport.write(b"".join(parts))
+        else:
+            self._transport.writelines(parts)

@@ -1,0 +1,69 @@
+"""Reads and changes the settings, together with what must move when they do."""
+
+from contextlib import suppress
+
+from keyspan import background
+from keyspan.channel.requests import SETTINGS
+from keyspan.errors import Problem
+from keyspan.hub.hub import Hub
+from keyspan.net.route import split_password
+from keyspan.text import one_line, suggestion
+
+
+def shown(hub: Hub) -> dict[str, str]:
+    settings = hub.settings
+    values = {"key-file": settings.key_file, "no-proxy": settings.no_proxy, "ca-file": settings.ca_file}
+    with suppress(Problem):  # One that cannot be understood may hold a password.
+        proxy = hub.network.proxy
+        values["proxy"] = settings.proxy and (proxy or "none")
+        values["proxy-password"] = "(set)" if proxy and hub.network.has_password(proxy) else None
+    return {key: value for key in SETTINGS if (value := values.get(key))}
+
+
+async def change(hub: Hub, key: str, value: str | None) -> str:
+    if key not in SETTINGS:
+        raise Problem(
+            f"There is no setting '{one_line(key)}'.{suggestion(key, SETTINGS)}", f"There are: {', '.join(SETTINGS)}."
+        )
+    hub.reload()
+    value = (value if key == "proxy-password" else value and value.strip()) or None
+    note = ""
+    if key == "proxy-password":
+        await hub.network.keep_password(_proxy_with_user(hub), value)
+    else:
+        if key == "key-file":
+            note = await _move_secrets(hub, value)
+        elif key == "ca-file" and value:
+            await _check_certificates(str(hub.network.path(value)))
+        elif key == "proxy" and value and value.lower() != "none":
+            value, password = split_password(value)
+            if password:
+                await hub.network.keep_password(value, password)
+        hub.config.save_settings(**{key.replace("-", "_"): value})
+    hub.reload()
+    hub.changed()
+    return f"{'Set' if value else 'Unset'} {key}. {note}".strip()
+
+
+def _proxy_with_user(hub: Hub) -> str:
+    if not (proxy := hub.network.proxy) or "@" not in proxy:
+        raise Problem("The proxy has no user name.", "First run: keyspan config set proxy http://USER@HOST:PORT")
+    return proxy
+
+
+async def _move_secrets(hub: Hub, value: str | None) -> str:
+    path = hub.network.path(value) if value else None
+    is_new = path and not path.exists()
+    left = await hub.services.vault.move(path)
+    notes = [f"Created {path}: without it the secrets cannot be read."] if is_new else []
+    if left:
+        notes.append(f"The keychain is locked, so {left} of the secrets stayed there; set this again to move them.")
+    return " ".join(notes)
+
+
+async def _check_certificates(path: str) -> None:
+    await background.preload("keyspan.net.http")
+    from keyspan.net.http import trust
+
+    trust.cache_clear()
+    trust((path,))
