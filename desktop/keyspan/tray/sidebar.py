@@ -36,7 +36,6 @@ class Sidebar(QWidget):
         self._sections.rows.replace(list(Section))
         self._sections.setFixedHeight(self._sections.verticalHeader().length())
         self._sections.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._connections.set_placeholder("None yet")
         self._connections.selectionModel().selectionChanged.connect(self._follow_connections)
         self._sections.selectionModel().selectionChanged.connect(self._follow_sections)
         for tiles in self._connections, self._sections:

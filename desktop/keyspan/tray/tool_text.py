@@ -3,21 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from keyspan.channel.views import Argument, Change, Parameter
-from keyspan.tray.kit.prose import GAP, Paragraph, Run
+from keyspan.tray.kit.prose import Paragraph, Run
 from keyspan.tray.kit.theme import Tone
-
-
-def sections(*parts: Sequence[Paragraph]) -> list[Paragraph]:
-    """Join the parts that are not empty, with a gap between each two."""
-    return [paragraph for part in parts if part for paragraph in (GAP, *part)][1:]
 
 
 def changes(found: Sequence[Change]) -> list[Paragraph]:
     def lines() -> Iterator[Paragraph]:
         for change in found:
             yield [Run(f"Changed: {change.part}", Tone.WARNING, bold=True)]
-            yield [Run("Before  ", Tone.QUIET), Run(change.before or "(nothing)")]
-            yield [Run("Now  ", Tone.QUIET), Run(change.after or "(nothing)")]
+            yield [Run("Before\t", Tone.QUIET), Run(change.before or "(nothing)")]
+            yield [Run("Now\t", Tone.QUIET), Run(change.after or "(nothing)")]
 
     return list(lines())
 
@@ -38,7 +33,7 @@ def arguments(found: Sequence[Argument]) -> list[Paragraph]:
     paragraphs: list[Paragraph] = []
     for argument in found:
         first, *rest = argument.value.split("\n")
-        paragraphs.append([Run(f"{argument.path}:  ", Tone.QUIET, bold=True), Run(first)])
+        paragraphs.append([Run(f"{argument.path} \t", Tone.QUIET), Run(first)])
         if rest:
-            paragraphs.append([Run("\n".join(f"    {line}" for line in rest))])
+            paragraphs.append([Run("\n".join(f"\t{line}" for line in rest))])
     return paragraphs

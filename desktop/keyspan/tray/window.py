@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.cards import Banner
+from keyspan.tray.kit.labels import hint
 from keyspan.tray.kit.layout import MARGIN, column, row
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
@@ -33,10 +35,14 @@ class Window(QWidget):
         self.setWindowTitle("Keyspan")
         self.commands = Commands(hub, self)
         self._hub = hub
+        self._read_notice = ""
         self._made: dict[object, Page] = {}
         self._sidebar = Sidebar(self.commands.connect_new)
         self._banner = Banner()
+        starting = hint("Starting…")
+        starting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pages = QStackedWidget()
+        self._pages.addWidget(starting)
         content = column(self._banner, self._pages, spacing=16, margin=MARGIN, grow=self._pages)
         divider = QFrame(frameShape=QFrame.Shape.VLine, frameShadow=QFrame.Shadow.Sunken)
         divider.setFixedWidth(1)
@@ -99,5 +105,11 @@ class Window(QWidget):
             self._banner.say(
                 Tone.BUSY, f"{count(waiting, 'call')} waiting for you", "", ("Answer", self.commands.attend)
             )
+        elif snapshot.notice not in ("", self._read_notice):
+            self._banner.say(Tone.QUIET, "", snapshot.notice, ("OK", self._dismiss_notice))
         else:
             self._banner.hide()
+
+    def _dismiss_notice(self) -> None:
+        self._read_notice = self._hub.snapshot.notice
+        self._draw_banner()

@@ -14,7 +14,7 @@ from keyspan.tray.kit.checklist import Checklist, Option
 from keyspan.tray.kit.controls import Button, MainButton, checkbox
 from keyspan.tray.kit.labels import Text, heading, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, refill, row, scrolling
-from keyspan.tray.kit.prose import Paragraph, Prose, Run
+from keyspan.tray.kit.prose import Paragraph, Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 
 Planner = Callable[[Client, list[str]], list[Plan]]
@@ -76,7 +76,7 @@ class EditStep(QWidget):
         self._plans = plans
         self.banner.hide()
         self._warnings.say("\n".join(warning for plan in plans for warning in plan.warnings))
-        self._diff.write([line for plan in plans for line in _diff(plan)] or [[Run("Nothing changes.", Tone.QUIET)]])
+        self._diff.write(sections(*map(_diff, plans)) or [[Run("Nothing changes.", Tone.QUIET)]])
         self._apply.setEnabled(bool(plans))
 
     def _make_change(self) -> None:

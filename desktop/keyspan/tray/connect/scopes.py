@@ -23,7 +23,7 @@ class ScopeChoice(QWidget):
     def offer(self, scopes: list[Scope]) -> None:
         offered = {scope.name: scope for scope in (*self._granted, *scopes[:_MOST_SCOPES])}.values()
         ticked = {scope.name for scope in self._granted} or {scope.name for scope in offered if scope.default}
-        self._list.offer([Option(scope.name, scope.name, scope.meaning, scope.name in ticked) for scope in offered])
+        self._list.offer([_option(scope, scope.name in ticked) for scope in offered])
         self._caption.setVisible(bool(offered))
 
     def chosen(self) -> list[str] | None:
@@ -32,3 +32,10 @@ class ScopeChoice(QWidget):
 
     def _touch(self) -> None:
         self._touched = True
+
+
+def _option(scope: Scope, checked: bool) -> Option:
+    """The meaning leads, if it fits on a tick box's one line."""
+    if 0 < len(scope.meaning) <= 60:
+        return Option(scope.name, scope.meaning, scope.name, checked)
+    return Option(scope.name, scope.name, scope.meaning, checked)

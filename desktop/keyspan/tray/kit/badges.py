@@ -34,7 +34,7 @@ def paint_badges(painter: QPainter, area: QRect, badges: Sequence[str]) -> None:
         tone = _TONES.get(badge, Tone.QUIET)
         pill = QRectF(left, area.center().y() - height // 2 + 1, metrics.horizontalAdvance(badge) + 14, height)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(tone.wash(0.15))
+        painter.setBrush(tone.fill(0.2))
         painter.drawRoundedRect(pill, height / 2, height / 2)
         painter.setPen(tone.ink())
         painter.drawText(pill, Qt.AlignmentFlag.AlignCenter, badge)

@@ -10,7 +10,7 @@ from keyspan.errors import Problem
 from keyspan.tray.kit.controls import MainButton
 from keyspan.tray.kit.labels import Text
 from keyspan.tray.kit.layout import column, row
-from keyspan.tray.kit.theme import Tone
+from keyspan.tray.kit.theme import Tone, is_dark
 
 Step = tuple[str, Callable[[], object]]
 """A button's text, and what it does."""
@@ -26,8 +26,9 @@ class Card(QWidget):
     def paintEvent(self, _event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen((self.tone or Tone.QUIET).wash(0.3))
-            painter.setBrush(self.tone.wash() if self.tone else self.palette().base())
+            painter.setPen((self.tone or Tone.QUIET).fill(0.4))
+            plain = Tone.QUIET.fill(0.1) if is_dark() else self.palette().base()  # Dark fields have no outline.
+            painter.setBrush(self.tone.fill(0.14) if self.tone else plain)
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 8, 8)
 
 

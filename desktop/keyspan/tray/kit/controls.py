@@ -3,11 +3,22 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QSize, QTimer
-from PySide6.QtGui import QColor, QGuiApplication, QHideEvent, QPalette, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPushButton, QWidget
+from PySide6.QtGui import QGuiApplication, QHideEvent, QShowEvent
+from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit, QPushButton
 
 from keyspan.tray.kit.literal import for_control
-from keyspan.tray.kit.theme import ACCENT
+
+_ROOM = QSize(14, 6)
+"""Fusion's buttons are cramped."""
+
+_ACCENTED = """
+QPushButton { background: #2f63dd; color: white; border: 1px solid #2853bd; border-radius: 3px; outline: none; }
+QPushButton { min-width: 56px; padding: 3px 6px; }
+QPushButton:hover { background: #3a6ee6; }
+QPushButton:pressed { background: #2853bd; }
+QPushButton:focus { border: 2px solid #9dbcff; }
+QPushButton:disabled { background: rgba(47, 99, 221, 35%); color: rgba(255, 255, 255, 75%); border: none; }
+"""
 
 
 class Button(QPushButton):
@@ -17,7 +28,7 @@ class Button(QPushButton):
             self.clicked.connect(lambda: action())
 
     def sizeHint(self) -> QSize:
-        return super().sizeHint() + QSize(14, 6) * _is_fusion(self)  # Its buttons are cramped.
+        return super().sizeHint() + _ROOM * _is_fusion()
 
 
 class MainButton(Button):
@@ -26,12 +37,8 @@ class MainButton(Button):
     def __init__(self, text: str, action: Callable[[], object], *, default: bool = True) -> None:
         super().__init__(text, action)
         self._default = default
-        if _is_fusion(self):  # Native styles colour a default button themselves.
-            palette = QPalette()
-            for group in QPalette.ColorGroup.Active, QPalette.ColorGroup.Inactive:
-                palette.setColor(group, QPalette.ColorRole.Button, ACCENT)
-                palette.setColor(group, QPalette.ColorRole.ButtonText, QColor("white"))
-            self.setPalette(palette)
+        if _is_fusion():  # Native styles colour a default button themselves.
+            self.setStyleSheet(_ACCENTED)
 
     def showEvent(self, _event: QShowEvent) -> None:
         self.setDefault(self._default)
@@ -40,8 +47,8 @@ class MainButton(Button):
         self.setDefault(False)
 
 
-def _is_fusion(widget: QWidget) -> bool:
-    return widget.style().name() == "fusion"
+def _is_fusion() -> bool:
+    return QApplication.style().name() == "fusion"
 
 
 def copy_button(text: str, content: Callable[[], str]) -> QPushButton:

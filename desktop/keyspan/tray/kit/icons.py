@@ -48,7 +48,7 @@ def tray_icon(mood: Mood) -> QIcon:
 
 def dot(tone: Tone) -> QIcon:
     def draw(painter: QPainter) -> None:
-        painter.setBrush(tone.ink())
+        painter.setBrush(tone.fill())
         painter.drawEllipse(_WHOLE.center(), 17, 17)
 
     return _drawn(draw, (16, 32))

@@ -25,6 +25,7 @@ class Text(QLabel):
         self._tone = tone
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
+        self.setForegroundRole(QPalette.ColorRole.WindowText)
         self.setFont(font(scale, bold=bold))
         self.setText(text)
         self._tint()

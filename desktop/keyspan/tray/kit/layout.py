@@ -46,6 +46,7 @@ def scrolling(layout: QLayout) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     area.setWidget(panel(layout))
+    area.verticalScrollBar().rangeChanged.connect(lambda _, most: layout.setContentsMargins(0, 0, 8 * bool(most), 0))
     return area
 
 

@@ -24,7 +24,11 @@ class Run:
 
 
 Paragraph = Sequence[Run]
-GAP: Paragraph = ()
+
+
+def sections(*parts: Sequence[Paragraph]) -> list[Paragraph]:
+    """Join the parts that are not empty, with a gap between each two."""
+    return [paragraph for part in parts if part for paragraph in ((), *part)][1:]
 
 
 class Prose(QPlainTextEdit):
@@ -38,6 +42,8 @@ class Prose(QPlainTextEdit):
         self.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
+        self.setCursorWidth(0)
+        self.setTabStopDistance(self.fontMetrics().horizontalAdvance("n") * 12)
         self.document().setDocumentMargin(10)
 
     def write(self, paragraphs: Sequence[Paragraph]) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from keyspan.text import one_line
@@ -85,6 +85,9 @@ _ANSWERED = frozenset({_Role.DisplayRole, _Role.AccessibleTextRole, _Role.ToolTi
 
 
 class Table(QTableView, Generic[T]):
+    highlight: float = 0.12
+    """The strength of a selected row's colour. A solid one would drown coloured text and badges."""
+
     def __init__(self, name: str, rows: Rows[T]) -> None:
         super().__init__(showGrid=False, wordWrap=False)
         self.rows = rows
@@ -93,6 +96,7 @@ class Table(QTableView, Generic[T]):
         self.setModel(rows)
         self.setAccessibleName(name)
         self.setTabKeyNavigation(False)
+        self._soften_highlight()
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.verticalHeader().hide()
@@ -126,6 +130,17 @@ class Table(QTableView, Generic[T]):
         self._placeholder = text
         self.setAccessibleDescription(text)
         self.viewport().update()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() is QEvent.Type.PaletteChange:
+            self._soften_highlight()
+        super().changeEvent(event)
+
+    def _soften_highlight(self) -> None:
+        palette = QPalette()
+        palette.setColor(QPalette.ColorRole.Highlight, Tone.BUSY.fill(self.highlight))
+        palette.setColor(QPalette.ColorRole.HighlightedText, self.palette().text().color())
+        self.setPalette(palette)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

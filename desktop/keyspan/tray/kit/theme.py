@@ -6,26 +6,22 @@ from PySide6.QtGui import QColor, QFont, QFontDatabase, QGuiApplication, QPalett
 
 
 class Tone(Enum):
-    """A meaning, with its colour on a light and on a dark background."""
+    """A meaning: its colour for text on a light and on a dark background, and its colour for shapes."""
 
-    QUIET = "#5c6370", "#a9afba"
-    GOOD = "#17753a", "#5fd08a"
-    BUSY = "#245bd0", "#8ab4ff"
-    WARNING = "#8f5400", "#f2b957"
-    DANGER = "#bb2525", "#ff9088"
+    QUIET = "#5c6370", "#a9afba", "#8b929e"
+    GOOD = "#146c35", "#5fd08a", "#22b35c"
+    BUSY = "#245bd0", "#8ab4ff", "#3f80f5"
+    WARNING = "#875000", "#f2b957", "#f5a30f"
+    DANGER = "#b42020", "#ff9088", "#f04a44"
 
     def ink(self) -> QColor:
-        light, dark = self.value
-        return QColor(dark if is_dark() else light)
+        return QColor(self.value[is_dark()])
 
-    def wash(self, strength: float = 0.12) -> QColor:
-        """A background on which `ink` and ordinary text stay legible."""
-        colour = self.ink()
+    def fill(self, strength: float = 1) -> QColor:
+        """Up to a strength of 0.25, `ink` and ordinary text stay legible on it."""
+        colour = QColor(self.value[2])
         colour.setAlphaF(strength)
         return colour
-
-
-ACCENT = QColor("#2f63dd")
 
 
 def is_dark() -> bool:

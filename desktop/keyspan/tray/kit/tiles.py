@@ -28,6 +28,8 @@ class Tile:
 
 
 class Tiles(Table[T]):
+    highlight = 0  # The rows paint their own.
+
     def __init__(self, name: str, tile: Callable[[T], Tile], *, lines: int = 2) -> None:
         def spoken(item: T) -> str:
             return ", ".join(filter(None, (tile(item).title, tile(item).subtitle)))
@@ -76,7 +78,7 @@ class _TilePainter(QStyledItemDelegate):
         _paint_line(painter, first, tile.title)
         if tile.status:
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(tile.status.ink())
+            painter.setBrush(tile.status.fill())
             painter.drawEllipse(second.left(), second.center().y() - 2, 7, 7)
             second.setLeft(second.left() + 12)
         painter.setPen(Tone.QUIET.ink())
@@ -90,9 +92,9 @@ def _paint_highlight(painter: QPainter, option: QStyleOptionViewItem) -> None:
     by_keyboard = option.state & state.State_HasFocus and option.state & state.State_KeyboardFocusChange
     painter.setPen(Tone.BUSY.ink() if by_keyboard else Qt.GlobalColor.transparent)
     if option.state & state.State_Selected:
-        painter.setBrush(Tone.BUSY.wash(0.18))
+        painter.setBrush(Tone.BUSY.fill(0.18))
     elif option.state & state.State_MouseOver:
-        painter.setBrush(Tone.QUIET.wash(0.1))
+        painter.setBrush(Tone.QUIET.fill(0.14))
     painter.drawRoundedRect(QRectF(option.rect).adjusted(4.5, 2.5, -4.5, -1.5), 7, 7)
 
 

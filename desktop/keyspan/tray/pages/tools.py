@@ -17,7 +17,7 @@ from keyspan.tray.kit.controls import Button, MainButton, search_field
 from keyspan.tray.kit.dialogs import present
 from keyspan.tray.kit.labels import Line
 from keyspan.tray.kit.layout import column, panel, row
-from keyspan.tray.kit.prose import Paragraph, Prose, Run
+from keyspan.tray.kit.prose import Paragraph, Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
 from keyspan.tray.pages.tool_table import RULES, ToolTable
@@ -124,11 +124,12 @@ class ToolsTab(QWidget):
 
     def _set_rule(self, rule: Rule | None) -> None:
         """Rules are globs, so a name is escaped: a tool called * must not set the rule for all."""
-        self._hub.ask(self, SetRules(self._name, {glob.escape(tool.name): rule for tool in self._table.selected()}))
+        rules = {glob.escape(tool.name): rule for tool in self._table.selected()}
+        self._hub.ask(self, SetRules(self._name, rules), lambda _: self._load())
 
     def _review(self, accept: bool) -> None:
         for tool in self._table.selected():
-            self._hub.ask(self, Review(self._name, tool.name, accept))
+            self._hub.ask(self, Review(self._name, tool.name, accept), lambda _: self._load())
 
     def _open_try(self) -> None:
         for tool in self._table.selected():
@@ -138,6 +139,4 @@ class ToolsTab(QWidget):
 def _describe(tool: ToolView) -> list[Paragraph]:
     title = [Run(tool.title or tool.name, bold=True), Run(f"   {RULES[tool.rule]}: {tool.reason}", Tone.QUIET)]
     description = [Run(tool.description or "The server does not describe it.")]
-    return tool_text.sections(
-        [title, *tool_text.changes(tool.changes), description], tool_text.parameters(tool.parameters)
-    )
+    return sections(tool_text.changes(tool.changes), [title, description], tool_text.parameters(tool.parameters))

@@ -15,9 +15,9 @@ from keyspan.tray.kit.badges import Badges
 from keyspan.tray.kit.cards import Banner
 from keyspan.tray.kit.controls import Button, MainButton
 from keyspan.tray.kit.dialogs import present
-from keyspan.tray.kit.labels import Avatar, Countdown, Line, caption, heading
+from keyspan.tray.kit.labels import Avatar, Countdown, Line, caption
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, form, panel, row
-from keyspan.tray.kit.prose import Prose, Run
+from keyspan.tray.kit.prose import Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
 
@@ -48,7 +48,7 @@ class ApprovalWindow(QWidget):
 
     def _build(self) -> None:
         self._avatar = Avatar()
-        self._who, self._tool, self._badges = Line(tone=Tone.QUIET), heading(), Badges()
+        self._who, self._tool, self._badges = Line(tone=Tone.QUIET), Line(scale=1.4, bold=True), Badges()
         self._connection, self._account, self._space = Line(), Line(), Line()
         self._facts = form(("Connection", self._connection), ("Account", self._account), ("Space", self._space))
         self._details = Prose("What it will send")
@@ -71,8 +71,8 @@ class ApprovalWindow(QWidget):
                 row(self._avatar, title, spacing=12, grow=title),
                 self._badges,
                 self._facts,
-                self._details,
                 self._banner,
+                self._details,
                 self._countdown,
                 row(deny, 16, STRETCH, *allow),
                 spacing=12,
@@ -80,7 +80,7 @@ class ApprovalWindow(QWidget):
                 grow=self._details,
             )
         )
-        self.resize(600, 500)
+        self.resize(620, 540)
 
     def _follow(self) -> None:
         known = {approval.id for approval in self._queue}
@@ -112,7 +112,7 @@ class ApprovalWindow(QWidget):
         tool = approval.tool
         self._avatar.set_title(approval.assistant)
         self._who.setText(f"{one_line(approval.assistant, 40)} wants to run")
-        self._tool.setText(one_line(tool.name, 130))
+        self._tool.setText(tool.name)
         self._badges.set_badges(tool.badges)
         self._connection.setText(approval.connection)
         for label, text in (self._account, approval.account), (self._space, approval.space and approval.space.name):
@@ -120,10 +120,10 @@ class ApprovalWindow(QWidget):
             self._facts.setRowVisible(label, bool(text))
         about = " — ".join(filter(None, (tool.title, tool.description)))
         self._details.write(
-            tool_text.sections(
+            sections(
                 tool_text.arguments(approval.arguments) or [[Run("It sends no arguments.", Tone.QUIET)]],
                 tool_text.changes(tool.changes),
-                [[Run(f"The server describes it as: {about}", Tone.QUIET)]] if about else [],
+                [[Run(f"The server says of {tool.name}: {about or 'nothing'}", Tone.QUIET)]],
             )
         )
         self._countdown.run_until(None if approval.timed_out else approval.deadline)
@@ -136,7 +136,7 @@ class ApprovalWindow(QWidget):
             remedy = "If you allow it, ask the assistant to try again: the same call then goes through."
             self._banner.say(Tone.QUIET, "This call timed out and did not run.", remedy)
         elif approval.tool.changes:
-            self._banner.say(Tone.WARNING, "This tool has changed since you last saw it.", "The changes are above.")
+            self._banner.say(Tone.WARNING, "This tool has changed since you last saw it.")
         else:
             self._banner.hide()
 

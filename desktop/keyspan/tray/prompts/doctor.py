@@ -7,13 +7,12 @@ from PySide6.QtWidgets import QWidget
 from keyspan.assistants import diagnose, report
 from keyspan.channel.views import Check
 from keyspan.errors import Problem
-from keyspan.tray import tool_text
 from keyspan.tray.background import in_background
 from keyspan.tray.kit.controls import Button, MainButton, copy_button
 from keyspan.tray.kit.dialogs import Dialog
 from keyspan.tray.kit.labels import heading, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, row
-from keyspan.tray.kit.prose import Paragraph, Prose, Run
+from keyspan.tray.kit.prose import Paragraph, Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.wording import count
 
@@ -60,7 +59,7 @@ class DoctorDialog(Dialog):
         passed = [_line(check, "✓", Tone.GOOD) for check in checks if check.ok or check.fixed]
         self._heading.setText(f"Found {count(len(failed), 'problem')}" if failed else "Everything works")
         failures = ([_line(check, "✕", Tone.DANGER), [Run(check.remedy, Tone.QUIET)]] for check in failed)
-        self._findings.write(tool_text.sections(*failures, passed))
+        self._findings.write(sections(*failures, passed))
         self._copy.setEnabled(True)
         self._again.setEnabled(True)
         self._repair.setVisible(any(check.fixable for check in failed))

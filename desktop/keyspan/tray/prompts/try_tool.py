@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from keyspan.channel.requests import CallTool
@@ -12,7 +13,7 @@ from keyspan.tray.kit.badges import Badges
 from keyspan.tray.kit.cards import Banner
 from keyspan.tray.kit.controls import Button, MainButton, checkbox, field
 from keyspan.tray.kit.dialogs import Dialog
-from keyspan.tray.kit.labels import caption, heading, hint
+from keyspan.tray.kit.labels import Line, caption, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, form, row, scrolling
 from keyspan.tray.kit.literal import for_tooltip
 from keyspan.tray.kit.prose import Prose, Run
@@ -35,8 +36,8 @@ def _encode(parameter: Parameter, text: str) -> str:
     if kind == "string":
         return json.dumps(text)
     try:
-        json.loads(text)
-    except ValueError:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except msgspec.DecodeError:
         if kind not in _EXAMPLES:
             return json.dumps(text)
         raise Problem(f"“{parameter.name}” is not a valid {kind}.", f"Write it like this: {_EXAMPLES[kind]}") from None
@@ -66,7 +67,7 @@ class TryDialog(Dialog):
         inputs.setFixedHeight(min(fields.sizeHint().height(), 220))
         self.setLayout(
             column(
-                heading(one_line(tool.name, 130)),
+                Line(tool.name, scale=1.4, bold=True),
                 badges,
                 inputs if self._inputs else hint("It takes no arguments."),
                 self._banner,
