@@ -1,0 +1,1 @@
+"""Measures Keyspan beside other bridges. Run it with scripts/bench."""
