@@ -4,10 +4,13 @@ import time
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 
+from msgspec import Raw
+
 from keyspan.channel.views import Space
-from keyspan.relay import codec
+from keyspan.errors import Refused
+from keyspan.relay import codec, messages
 from keyspan.relay.link import OWN_HELLO
-from keyspan.relay.messages import Message
+from keyspan.relay.messages import Malformed, Message
 from keyspan.relay.protocol import CLIENT_KEY
 from keyspan.text import one_line
 
@@ -74,3 +77,18 @@ class Call:
     @property
     def seconds_left(self) -> float:
         return max(self.started + WAIT_SECONDS - time.monotonic(), 0)
+
+
+def tool_request(tool: str, written: bytes) -> Message:
+    """Return a call with arguments that a person or a model wrote out, held to the limits of any other message."""
+    arguments = b"{}" if written.strip() in (b"", b"null") else written.strip()
+    if not isinstance(codec.decode(arguments), dict):
+        raise not_an_object()
+    try:
+        return messages.parse_one(messages.request("tools/call", {"name": tool, "arguments": Raw(arguments)}).line)
+    except Malformed as malformed:
+        raise Refused(f"The call {malformed.what}.", "Send less.") from None
+
+
+def not_an_object() -> Refused:
+    return Refused("The arguments are not a JSON object.", """Write them like this: '{"text": "hello"}'""")

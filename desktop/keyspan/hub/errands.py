@@ -3,18 +3,15 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from msgspec import Raw
-
 from keyspan import background
 from keyspan.channel.requests import CallTool
 from keyspan.channel.views import CallResult, ToolView
 from keyspan.errors import Problem
 from keyspan.guard import results
-from keyspan.guard.calls import Call, Caller
+from keyspan.guard.calls import Call, Caller, tool_request
 from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
-from keyspan.relay import codec, listing, messages
-from keyspan.relay.messages import Malformed
+from keyspan.relay import codec, listing
 from keyspan.relay.outlet import Outlet
 from keyspan.relay.replies import Rejected
 from keyspan.relay.shelf import Content
@@ -57,7 +54,7 @@ async def tools(connection: Connection) -> list[ToolView]:
 
 
 async def call(connection: Connection, request: CallTool, front_end: object) -> CallResult:
-    message = _call_message(request)
+    message = tool_request(request.tool, request.arguments.removeprefix("\ufeff").encode())
     async with attached(connection, one_line(request.caller, 80), front_end) as attachment:
         answer = await attachment.call(Call(attachment.caller, message))
     whole = codec.members(answer.line)
@@ -78,15 +75,3 @@ async def choose_space(connection: Connection, typed: str) -> None:
     if not connection.spaces.match(typed):
         await refresh_spaces(connection)
     connection.spaces.choose(typed)
-
-
-def _call_message(request: CallTool) -> messages.Message:
-    arguments = request.arguments.removeprefix("\ufeff").strip().encode() or b"{}"
-    try:
-        if not isinstance(codec.decode(arguments), dict):
-            raise Problem("The arguments are not a JSON object.", """Write them like this: '{"text": "hello"}'""")
-        return messages.parse_one(
-            messages.request("tools/call", {"name": request.tool, "arguments": Raw(arguments)}).line
-        )
-    except Malformed as malformed:
-        raise Problem(f"The call {malformed.what}.", "Send less.") from None

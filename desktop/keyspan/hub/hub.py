@@ -72,7 +72,7 @@ class Hub:
         unfinished = any(each.desk.attempt or each.keeper.locker.unsaved for each in self.connections.values())
         return bool(unfinished or self.conversations or self.services.audience.front_ends)
 
-    def connection(self, name: str) -> Connection:
+    def follow_config(self) -> None:
         """Cheap enough for every request: the catalog is looked at only if config.toml has changed."""
         try:
             is_current = self.config.read() is self._applied and not self.problem
@@ -80,6 +80,9 @@ class Hub:
             is_current = False
         if not is_current:
             self.reload()
+
+    def connection(self, name: str) -> Connection:
+        self.follow_config()
         if name not in self.connections:
             raise unknown_connection(name, list(self.connections))
         return self.connections[name]

@@ -1,0 +1,5 @@
+"""`keyspan-bridge --all`: every connection, behind two tools."""
+
+from keyspan.hub.integrations.service import Integrations
+
+__all__ = ["Integrations"]
