@@ -1,10 +1,14 @@
 """`keyspan demo`: a local provider to try Keyspan on, in a throwaway home."""
 
 import os
+import signal
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import click
 
 from keyspan.channel.client import Client
 from keyspan.channel.requests import SetSetting, Stop
@@ -15,11 +19,14 @@ from keyspan.errors import HubDown
 
 def run(open_tray: Callable[[str], int] | None) -> int:
     """Give `open_tray` the provider's catalog id or, with no tray to open, give a tour in the terminal."""
-    with Provider() as provider, _throwaway_home() as home:
+    with _tidy_on_signals(), Provider() as provider, _throwaway_home() as home:
         provider.add_to_catalog(home)
         with Client() as hub:
             hub.ask(SetSetting("key-file", str(home / "demo.key")))  # The user's keychain is left alone.
+            hub.ask(SetSetting("proxy", "none"))
+        click.echo(f"{provider.title} is running at {provider.url}. Nothing here touches your own connections.")
         if open_tray:
+            click.echo(f"To try commands too, set KEYSPAN_HOME={home} in another terminal. Ctrl-C ends the demo.")
             return open_tray(provider.id)
         tour(provider)
         return 0
@@ -40,3 +47,14 @@ def _throwaway_home() -> Iterator[Path]:
                 del os.environ["KEYSPAN_HOME"]
             else:
                 os.environ["KEYSPAN_HOME"] = previous
+
+
+@contextmanager
+def _tidy_on_signals() -> Iterator[None]:
+    """Being told to end, or losing the terminal, must not leave a hub and a home behind."""
+    with ExitStack() as undo:
+        undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        if sys.platform != "win32":  # Passed on, since the tray app has its own way to handle SIGTERM.
+            previous = signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+            undo.callback(signal.signal, signal.SIGHUP, previous)
+        yield

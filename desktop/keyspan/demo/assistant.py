@@ -22,5 +22,10 @@ def assistant(connection: str) -> Iterator[StartCall]:
         command=executable("keyspan-bridge"), args=[connection], env={"KEYSPAN_HOME": os.environ["KEYSPAN_HOME"]}
     )
     client = Client(bridge, client_info=Implementation(name="Demo assistant", version=__version__))
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
-        yield lambda tool, arguments: portal.start_task_soon(client.call_tool, tool, arguments)
+    with start_blocking_portal() as portal:
+        session = portal.wrap_async_context_manager(client)
+        session.__enter__()
+        try:
+            yield lambda tool, arguments: portal.start_task_soon(client.call_tool, tool, arguments)
+        finally:  # Told of an exception, such as Ctrl-C, the client would bury it in exception groups.
+            session.__exit__(None, None, None)

@@ -104,7 +104,7 @@ class Authority(AuthorizationServer[Client, Account, Response]):
 
 
 class _Pkce(CodeChallenge):
-    SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012
+    SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]
 
     def is_code_challenge_required(self, request: Request) -> bool:
         return True

@@ -22,7 +22,6 @@ _Awaited = TypeVar("_Awaited", bound=AnyEvent)
 
 
 def tour(provider: Provider) -> None:
-    click.echo(f"{provider.title} is running at {provider.url}. Nothing here touches your own connections.")
     events: queue.SimpleQueue[AnyEvent | Future[Any]] = queue.SimpleQueue()
     with Client(events.put) as hub:
         _Tour(provider, hub, events).give()

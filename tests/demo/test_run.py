@@ -1,0 +1,73 @@
+import os
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+from subprocess import PIPE, STDOUT
+
+import pytest
+
+from keyspan import demo
+from keyspan.channel.programs import executable
+from keyspan.channel.requests import Connect
+from keyspan.channel.views import State
+from tests.support.installation import has_ended
+from tests.support.programs import linux_only, running
+from tests.support.waiting import PATIENCE, wait_until
+
+
+@linux_only
+def test_the_tour_goes_the_whole_way_unattended_and_leaves_nothing(keyspan, tmp_path):
+    before = set(keyspan.user_home.rglob("*"))
+    shown = keyspan.run("demo", env={"TMPDIR": str(tmp_path)}).stdout
+    for outcome in ("you@example.com", "Welcome", "Added 'Hello' to personal", "refreshes: 1", "revoked"):
+        assert outcome in shown
+    assert set(keyspan.user_home.rglob("*")) == before
+    assert not list(tmp_path.iterdir())
+    assert not keyspan.browser.tabs
+
+
+@contextmanager
+def demo_in_a_terminal(typed, folder):
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
+        keys.write(typed)
+        environment = os.environ | {"TMPDIR": str(folder)}
+        with running([executable("keyspan"), "demo"], stdin=stdin, stdout=PIPE, stderr=STDOUT, env=environment) as tour:
+            yield tour
+
+
+@linux_only
+def test_in_a_terminal_the_user_chooses_the_space_and_may_deny(keyspan, tmp_path):
+    with demo_in_a_terminal(b"2\n1\n", tmp_path) as tour:
+        shown, _ = tour.communicate(timeout=2 * PATIENCE)
+    assert tour.returncode == 0, shown
+    assert "space_id: team" in shown
+    assert "denied" in shown
+    assert "Added" not in shown
+
+
+@linux_only
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_tour_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
+    with demo_in_a_terminal(b"1\n", tmp_path) as tour:
+        assert any("Allow once" in line for line in tour.stdout)
+        tour.send_signal(signal.Signals[name])
+        assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_tray_gets_a_throwaway_home_that_goes_even_after_a_failure(keyspan):
+    seen = {}
+
+    def open_tray(provider_id):
+        seen.update(
+            state=keyspan.ask(Connect(provider_id)).state, home=os.environ["KEYSPAN_HOME"], hub=keyspan.hub_pid()
+        )
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        demo.run(open_tray)
+    assert seen["state"] is State.NEEDS_SPACE
+    assert not Path(seen["home"]).exists()
+    assert os.environ["KEYSPAN_HOME"] == str(keyspan.home)
+    wait_until(lambda: has_ended(seen["hub"]))
