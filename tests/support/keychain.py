@@ -55,6 +55,11 @@ class Keychain(ExitStack):
         with self._collection() as collection:
             return [item.get_secret().decode() for item in collection.get_all_items()]
 
+    def holding(self, secrets):
+        """Those of `secrets` that are stored."""
+        stored = "".join(self.contents())
+        return [secret for secret in secrets if secret in stored]
+
     def _is_up(self):
         from jeepney import DBusErrorResponse  # These packages are installed only on Linux.
         from secretstorage import SecretStorageException

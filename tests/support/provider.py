@@ -32,6 +32,8 @@ class Seen:
     time: float
     status: int | None = None
     """Of the reply, once that has begun."""
+    abandoned: bool = False
+    """The client hung up before that."""
 
     @property
     def form(self):
@@ -87,7 +89,7 @@ class WatchedProvider(Provider):
 
     def calls(self, tool):
         """The arguments of each call of `tool` that was not turned away."""
-        calls = [request.json["params"] for request in self.seen("tools/call") if request.status in (None, 200)]
+        calls = [request.json["params"] for request in self.seen("tools/call") if (request.status or 200) < 300]
         return [call.get("arguments", {}) for call in calls if call["name"] == tool]
 
     def fail(self, what, reply, times=float("inf")):
@@ -139,10 +141,13 @@ class WatchedProvider(Provider):
             unread = [{"type": "http.request", "body": body}]
 
             async def receive_again():
-                return unread.pop() if unread else await receive()
+                message = unread.pop() if unread else await receive()
+                request.abandoned |= message["type"] == "http.disconnect" and request.status is None
+                return message
 
             async def note_status(message):
-                request.status = message.get("status", request.status)
+                if not request.abandoned:
+                    request.status = message.get("status", request.status)
                 await send(message)
 
             return await (await self.intercept(request) or inner)(scope, receive_again, note_status)
