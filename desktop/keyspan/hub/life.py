@@ -16,6 +16,7 @@ from keyspan.files import replace_file
 from keyspan.hub.hub import Hub
 from keyspan.hub.peer import Peer
 from keyspan.hub.reception import Reception
+from keyspan.hub.sdk import defer_package_imports
 from keyspan.hub.upkeep import keep_up
 
 if sys.platform == "win32":
@@ -30,6 +31,7 @@ else:
 
 def run(tell: Callable[[str], None]) -> None:
     _set_up_process()
+    defer_package_imports()
     try:
         new_event_loop().run_until_complete(_serve(tell))
     except Problem as problem:
