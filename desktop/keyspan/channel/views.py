@@ -1,7 +1,7 @@
 """What the hub tells its front ends. Times are Unix seconds. Text from a server is raw: show it as text."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -17,7 +17,15 @@ class State(StrEnum):
     REVOKED = "revoked"
 
 
-class Way(StrEnum):
+class _Typed(StrEnum):
+    """Users write these in files, in whatever case."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((member for member in cls if member == str(value).strip().lower()), None)
+
+
+class Way(_Typed):
     """A way to sign in."""
 
     OAUTH = "oauth"
@@ -25,7 +33,7 @@ class Way(StrEnum):
     CLIENT_CREDENTIALS = "client-credentials"
 
 
-class Rule(StrEnum):
+class Rule(_Typed):
     ALLOW = "allow"
     ASK = "ask"
     DENY = "deny"

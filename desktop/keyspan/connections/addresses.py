@@ -23,12 +23,17 @@ def check_url(url: str) -> str:
     except ValueError:
         valid = False
     if not valid or not url.isprintable() or re.search(r"[ \\]", url):
-        raise Problem(f"'{one_line(url)}' is not a server's URL.", "It should look like https://example.com/mcp.")
+        raise Problem(f"'{shown(url)}' is not a server's URL.", "It should look like https://example.com/mcp.")
     if "@" in parts.netloc:
         raise Problem("A URL cannot hold a user name or password.", "Leave them out, and use --api-key or --header.")
     if not is_secure(url):
         raise Problem(f"Plain HTTP to {parts.hostname} would show your sign-in to the network.", "Use https://.")
     return url
+
+
+def shown(typed: str) -> str:
+    """Return a mistyped URL without the parts that may be secret."""
+    return one_line(re.sub(r"[^/]*@", "…@", typed[:2000].partition("?")[0]))
 
 
 def check_redirect_uri(uri: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from keyspan.channel.views import Rule, Way
 from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
@@ -48,4 +49,6 @@ def convert(table: object, shape: type[Shape], path: Path, where: str = "") -> S
         what = one_line(str(error)).replace("`$.", "`").replace("Object ", "it ").replace("[...]", "")
         if unknown := re.search(r"unknown field `(.*?)`", what):
             what += "." + suggestion(unknown[1], shape.__struct_encode_fields__).rstrip("?")
+        elif word := re.fullmatch(r"Invalid enum value (.*) - at `(rules|ways?).*", what):
+            what = f"{word[1]} in `{word[2]}` is not one of: {', '.join(Rule if word[2] == 'rules' else Way)}"
         raise mistake(path, f"in [{one_line(where)}], {what}" if where else what) from None

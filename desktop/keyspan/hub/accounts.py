@@ -116,7 +116,6 @@ async def _store(connection: Connection, profile: Profile, secrets: Secrets) -> 
 
 async def _forget(hub: Hub, connection: Connection) -> None:
     name = connection.profile.name
-    hub.config.remove(name)
-    hub.reload()
+    hub.remove(name)
     await connection.keeper.locker.forget()
     await hub.services.database.forget(name)

@@ -43,6 +43,8 @@ class Hub:
         """Set while a file has a mistake. Nothing is forwarded then, as the mistake may be in a rule."""
         self.config = ConfigFile(home / "config.toml")
         self._catalog = Catalog(home / "providers")
+        self._absent: dict[str, Connection] = {}
+        """Gone from config.toml, perhaps only while an editor saves it. A second copy would be a second refresher."""
         self._applied: Config | None = None
         self._redrawing: asyncio.TimerHandle | None = None
         vault, database = Vault(home), Database(home / "state.sqlite")
@@ -104,6 +106,12 @@ class Hub:
             self.config.save(profile.name, profile.entry)
         return self.connection(profile.name)
 
+    def remove(self, name: str) -> None:
+        self.config.remove(name)
+        self.reload()
+        if removed := self._absent.pop(name, None):
+            background.start(removed.close())
+
     def reload(self) -> None:
         try:
             config, providers = self.config.read(), self._catalog.read()
@@ -124,7 +132,7 @@ class Hub:
             self._redrawing = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._redraw)
 
     async def close(self) -> None:
-        await asyncio.gather(*(connection.close() for connection in self.connections.values()))
+        await asyncio.gather(*(connection.close() for connection in (self._absent | self.connections).values()))
         await self.services.vault.sweep()
         self.services.activity.flush()
         self.services.database.close()
@@ -149,14 +157,15 @@ class Hub:
         self.network.use(config.settings)
         key_file = config.settings.key_file
         self.services.vault.key_path = self.network.path(key_file) if key_file else None
-        known, self.connections = self.connections, {}
+        self._absent |= self.connections
+        self.connections = {}
         for name, profile in profiles.items():
-            connection = known.pop(name) if name in known else Connection(profile, self.services)
+            connection = self._absent.pop(name) if name in self._absent else Connection(profile, self.services)
+            connection.is_gone = False
             self.connections[name] = connection
             if connection.profile != profile:
                 connection.adopt(profile)
-        for removed in known.values():
-            removed.is_gone = True
-            background.start(removed.close())
+        for connection in self._absent.values():
+            connection.is_gone = True
         self.services.approvals.drop_moot()
         self.changed()
