@@ -50,6 +50,8 @@ class ConfigFile:
                 f"{path} has a mistake on line {error.line}: {error}.{_pasted(content, error.line)}",
                 "Keyspan left the file alone. Correct it and try again.",
             ) from None
+        except (ValueError, RecursionError):  # Such as a date that does not exist.
+            raise Problem(f"{path} holds a value that cannot be read.", f"Keyspan left it alone. {_BY_HAND}") from None
         data = {} if data is None else data
         if not isinstance(data, dict) or not isinstance(data.get(assistant.section), dict | None):
             raise Problem(

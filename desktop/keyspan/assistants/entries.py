@@ -29,6 +29,7 @@ class Entry:
     command: str
     arguments: tuple[str, ...]
     home: str
+    switched_off: bool
 
     @property
     def target(self) -> str:
@@ -46,15 +47,19 @@ def bridge_arguments(target: str, space: str | None = None) -> tuple[str, ...]:
 
 
 def entries_in(file: ConfigFile) -> list[Entry]:
-    """Entries that serve another Keyspan home are that home's business, for as long as it exists."""
+    """Entries that serve another Keyspan home are that home's business, unless it has been emptied or deleted."""
     found = []
     for name, entry in file.servers.items():
         words = command_line(file.assistant, entry)
         if words and PureWindowsPath(words[0]).stem.lower() == _BRIDGE:  # That class splits on either slash.
             chosen = environment(file.assistant, entry).get(_HOME) or os.path.join("~", ".keyspan")
             its_home = os.path.abspath(os.path.expanduser(chosen))
-            found.append(Entry(name=name, command=words[0], arguments=tuple(words[1:]), home=its_home))
-    return [entry for entry in found if is_this_home(entry.home) or not os.path.isdir(entry.home)]
+            off = entry.get("enabled") is False or entry.get("disabled") is True
+            if is_this_home(its_home) or not os.path.isfile(os.path.join(its_home, "config.toml")):
+                found.append(
+                    Entry(name=name, command=words[0], arguments=tuple(words[1:]), home=its_home, switched_off=off)
+                )
+    return found
 
 
 def is_this_home(folder: str) -> bool:

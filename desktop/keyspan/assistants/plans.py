@@ -65,7 +65,7 @@ class Plan:
         if self._removes_keys:
             sentences.append("That backup still holds the keys in plain text: delete it once all works.")
         sentences.append(self.assistant.next_step or f"Restart {self.assistant.title} if it is running.")
-        return Applied(backup=backup, message=" ".join(sentences))
+        return Applied(backup=backup, message="\n".join(sentences))
 
 
 def plan(file: ConfigFile, wanted: Changes, warnings: Iterable[str] = (), *, removes_keys: bool = False) -> Plan:
@@ -86,10 +86,16 @@ def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, s
     connections = hub.ask(Status()).connections
     names = [connection.name for connection in connections]
     file = ConfigFile.read(assistant)
-    present = {entry.arguments: entry.name for entry in entries_in(file)}
+    entries = entries_in(file)
+    present = {entry.arguments: entry.name for entry in entries}
     warnings = [] if assistant.detected else [f"{assistant.title} does not seem to be installed."]
+    warnings += [
+        f"The entry '{one_line(entry.name)}' is switched off. Turn it on in {assistant.title}."
+        for entry in entries
+        if entry.switched_off and entry.target in targets
+    ]
     wanted = {}
-    served = {entry.name: entry.target for entry in entries_in(file)}
+    served = {entry.name: entry.target for entry in entries}
     for target in dict.fromkeys(targets):
         if target != ALL and target not in names:
             raise Problem(

@@ -56,5 +56,5 @@ def _fault(entry: Entry) -> str:
     if not (os.path.isfile(entry.command) and os.access(entry.command, os.X_OK)):
         return f"It runs {one_line(entry.command)}, which is no longer there."
     if not is_this_home(entry.home):
-        return f"It looks for Keyspan's state in {one_line(entry.home)}, which does not exist."
+        return f"It looks for Keyspan's state in {one_line(entry.home)}, where there is none."
     return ""

@@ -24,6 +24,7 @@ from keyspan.cli import (
     tools,
 )
 from keyspan.cli.completion import completion
+from keyspan.cli.keyboard import as_text
 from keyspan.cli.output import warn
 from keyspan.errors import Problem
 
@@ -77,7 +78,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # Pipes on Windows default to cp1252.
     try:
-        keyspan(prog_name="keyspan")
+        # Passed in, or on Windows click would expand a rule's glob into the names of files.
+        keyspan([as_text(word.encode(errors="surrogateescape")) for word in sys.argv[1:]], prog_name="keyspan")
     except Problem as problem:
         warn(problem.what, label="Error", remedy=problem.remedy)
         sys.exit(1)

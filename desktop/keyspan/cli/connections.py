@@ -37,6 +37,8 @@ def list_connections(as_json: bool) -> None:
             warn(connection.detail, label=connection.name)
         if connection.changed_tools:
             warn("Some of its tools have changed. Review them with: keyspan approve", label=connection.name)
+    if status.notice:
+        warn(status.notice)
     if status.problem:
         raise Problem(status.problem)
 

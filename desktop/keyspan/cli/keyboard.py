@@ -13,6 +13,13 @@ def at_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
+def as_text(given: bytes) -> str:
+    try:
+        return given.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Problem("The input is not UTF-8 text.", "Save it as UTF-8, or set your terminal to that.") from None
+
+
 def read_line() -> str | None:
     """Return None at the end of input.
 

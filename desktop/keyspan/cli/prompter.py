@@ -20,6 +20,7 @@ _REACTION_TIME = 1.0
 @dataclass(frozen=True)
 class _Question:
     subject: object
+    tool: str
     draw: Callable[[], None]
     choices: Mapping[str, tuple[str, Request[Any] | None]]
     """By the letter to type: a label, and what to tell the hub."""
@@ -93,7 +94,8 @@ class Prompter:
                 self._offer(self._asking)
 
     def _offer(self, question: _Question) -> None:
-        prompt("  ".join(f"[{key}] {label}" for key, (label, _) in question.choices.items()) + " >")
+        choices = "  ".join(f"[{key}] {label}" for key, (label, _) in question.choices.items())
+        prompt(f"{one_line(question.tool, 60)}: {choices} >")  # Long arguments may have pushed its name off the screen.
         self._dialogue.listen()
 
     def _questions(self) -> Iterator[_Question]:
@@ -129,7 +131,7 @@ def _approval_question(approval: Approval) -> _Question:
             warn("This call has timed out. Allowing it lets the assistant's identical retry through once.")
 
     choices = {_KEYS[choice]: (str(choice), Answer(approval.id, choice)) for choice in approval.choices}
-    return _Question(approval.id, draw, choices)
+    return _Question(approval.id, approval.tool.name, draw, choices)
 
 
 def _review_question(name: str, tool: ToolView) -> _Question:
@@ -139,6 +141,7 @@ def _review_question(name: str, tool: ToolView) -> _Question:
 
     return _Question(
         (name, tool.name, tuple(tool.changes)),
+        tool.name,
         draw,
         {
             "y": ("Accept it as it is now", Review(name, tool.name, True)),

@@ -1,5 +1,6 @@
 """Setting assistants up. keyspan.assistants is imported by the commands that use it, since its parsers load slowly."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -132,4 +133,6 @@ def _summary(setup: "Setup") -> dict[str, Any]:
 
 def _row(summary: dict[str, Any]) -> tuple[str | Coloured, ...]:
     found = Coloured("yes", "green") if summary["detected"] else "no"
-    return summary["id"], found, ", ".join(summary["entries"]), ", ".join(summary["importable"]), summary["path"]
+    path = Path(summary["path"])
+    shown = str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+    return summary["id"], found, ", ".join(summary["entries"]), ", ".join(summary["importable"]), shown

@@ -55,7 +55,7 @@ def connect(
         say(f"Space: {one_line(connection.space.name)}")
     if as_json:
         show_json(connection)
-    elif not connection.assistants:
+    elif not (connection.assistants or connection.last_used):
         say(f"Add it to an assistant with: keyspan install ASSISTANT {connection.name}")
 
 

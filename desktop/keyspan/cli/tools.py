@@ -9,7 +9,7 @@ from keyspan.channel.requests import CallTool, ListTools, Role, SetRules
 from keyspan.channel.views import Rule, ToolView
 from keyspan.cli.completion import tool_names
 from keyspan.cli.dialogue import Dialogue, ask
-from keyspan.cli.keyboard import at_terminal
+from keyspan.cli.keyboard import as_text, at_terminal
 from keyspan.cli.names import connection_called, name_argument
 from keyspan.cli.output import Coloured, json_option, listing, say, show, show_json, show_json_text, show_table, warn
 from keyspan.cli.prompter import Prompter
@@ -52,8 +52,8 @@ def call(context: click.Context, name: str, tool: str, arguments: str, as_json: 
     The call passes the same checks as an assistant's. If it needs approval, you are asked here.
     """
     if arguments == "-":
-        arguments = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    request = CallTool(name, tool, arguments.encode(errors="replace").decode())
+        arguments = as_text(sys.stdin.buffer.read())
+    request = CallTool(name, tool, arguments)
     with Dialogue() as dialogue:
         doing = f"Calling {tool}"
         if at_terminal():
@@ -73,7 +73,7 @@ def call(context: click.Context, name: str, tool: str, arguments: str, as_json: 
 @name_argument
 @click.argument("glob", required=False, shell_complete=tool_names)
 @click.argument("action", metavar="[allow|ask|deny]", required=False, type=click.Choice([*map(str, Rule)]))
-@click.option("--remove", is_flag=True, help="Remove the rule for GLOB.")
+@click.option("--remove", is_flag=True, help="Remove the rule for GLOB, or a tool's Always allow.")
 @click.option("--asking", type=click.Choice(["on", "off"]), help="Turn Keyspan's prompts off, or on again.")
 @json_option
 def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: str | None, as_json: bool) -> None:
@@ -89,10 +89,10 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
         say(f"{name}: {glob} is set to {action}.")
     elif glob and remove and not (action or asking):
         rules = connection_called(name).rules
-        if glob not in rules:
+        if glob not in rules and glob not in (tool.name for tool in ask(ListTools(name), "Listing tools")):
             raise Problem(f"{name} has no rule for '{glob}'.{suggestion(glob, rules)}", f"See: keyspan rule {name}")
         ask(SetRules(name, {glob: None}))
-        say(f"{name}: the rule for {glob} is removed.")
+        say(f"{name}: {glob} has no rule of its own now.")
     elif not (glob or remove):
         _list_rules(name, as_json)
     else:
@@ -106,11 +106,13 @@ def _list_rules(name: str, as_json: bool) -> None:
     elif rules:
         show_table(("Tools", "Rule"), [(glob, Coloured(action, _COLOURS[action])) for glob, action in rules.items()])
     else:
-        say(f"{name} has no rules: read-only tools run, and the others ask.")
+        say(f"{name} has no rules. `keyspan tools {name}` shows what happens to each tool.")
 
 
 def _row(tool: ToolView) -> tuple[str | Coloured, ...]:
-    action = tool.rule + (f" ({tool.pattern})" if tool.pattern else "")
+    unexpected = tool.rule == Rule.ALLOW and tool.reason not in tool.badges
+    why = tool.pattern or (tool.reason if unexpected else "")
+    action = f"{tool.rule} ({why})" if why else tool.rule
     kind = ", ".join(tool.badges + ["changed"] * bool(tool.changes))
     return tool.name, Coloured(action, _COLOURS[tool.rule]), kind, one_line(tool.description, 120)
 
