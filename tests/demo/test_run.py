@@ -4,12 +4,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
+import psutil
 import pytest
 
 from keyspan import demo
 from keyspan.channel.programs import executable
-from keyspan.channel.requests import Connect
-from keyspan.channel.views import State
+from keyspan.channel.requests import Answer, Connect, Role, Status
+from keyspan.channel.views import Choice, State
 from tests.support.installation import has_ended
 from tests.support.programs import linux_only, running
 from tests.support.waiting import PATIENCE, wait_until
@@ -71,3 +72,34 @@ def test_the_tray_gets_a_throwaway_home_that_goes_even_after_a_failure(keyspan):
     assert not Path(seen["home"]).exists()
     assert os.environ["KEYSPAN_HOME"] == str(keyspan.home)
     wait_until(lambda: has_ended(seen["hub"]))
+
+
+def test_in_the_tray_an_assistant_asks_to_write_and_to_share_once_connected(keyspan):
+    def open_tray(provider_id):
+        tray = keyspan.control(Role.TRAY)
+        tray.ask(Connect(provider_id, space="team"))
+        for tool in ("add_note", "share_note"):
+            [approval] = wait_until(lambda: tray.ask(Status()).approvals)
+            assert (approval.assistant, approval.tool.name) == ("Demo assistant", tool)
+            tray.ask(Answer(approval.id, Choice.ONCE))
+        [link] = wait_until(lambda: tray.ask(Status()).links)
+        assert link.name == "Hello"
+        return 7
+
+    assert demo.run(open_tray) == 7
+
+
+@linux_only
+def test_quitting_the_tray_at_a_prompt_ends_the_assistant(keyspan):
+    bridges = []
+
+    def open_tray(provider_id):
+        tray = keyspan.control(Role.TRAY)
+        tray.ask(Connect(provider_id, space="team"))
+        tray.approval()
+        bridges.extend(child for child in psutil.Process().children() if child.name() == "keyspan-bridge")
+        return 0
+
+    demo.run(open_tray)
+    [bridge] = bridges
+    assert has_ended(bridge.pid)

@@ -14,6 +14,7 @@ from keyspan.channel.client import Client
 from keyspan.channel.requests import SetSetting, Stop
 from keyspan.demo.provider import Provider
 from keyspan.demo.tour import tour
+from keyspan.demo.visitor import visitor
 from keyspan.errors import HubDown
 
 
@@ -27,7 +28,8 @@ def run(open_tray: Callable[[str], int] | None) -> int:
         click.echo(f"{provider.title} is running at {provider.url}. Nothing here touches your own connections.")
         if open_tray:
             click.echo(f"To try commands too, set KEYSPAN_HOME={home} in another terminal. Ctrl-C ends the demo.")
-            return open_tray(provider.id)
+            with visitor(provider.id):
+                return open_tray(provider.id)
         tour(provider)
         return 0
 

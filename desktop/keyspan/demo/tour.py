@@ -8,15 +8,14 @@ from typing import Any, TypeVar
 
 import click
 import httpx2
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult
 
 from keyspan.channel.client import Client
 from keyspan.channel.requests import Answer, ChooseSpace, Connect, Revoke, Role, Watch
 from keyspan.channel.views import AnyEvent, Choice, ConnectionView, Phase, Progress, Snapshot
-from keyspan.demo.assistant import StartCall, assistant
+from keyspan.demo.assistant import NOTE, StartCall, assistant, describe
 from keyspan.demo.provider import Provider
 from keyspan.errors import Problem
-from keyspan.text import one_line
 
 _Awaited = TypeVar("_Awaited", bound=AnyEvent)
 
@@ -70,7 +69,7 @@ class _Tour:
     def _write(self, call: StartCall) -> None:
         _step("4. An assistant writes", "keyspan approve")
         self._hub.ask(Watch(Role.APPROVER))
-        calling = call("add_note", {"title": "Hello", "text": "Written through Keyspan."})
+        calling = call("add_note", NOTE)
         allowed = False
         for snapshot in self._until_done(calling, Snapshot):
             if snapshot.approvals:
@@ -121,7 +120,6 @@ def _choose(options: list[str], unattended: int) -> int:
 
 
 def _show(result: CallToolResult, *, error: bool) -> None:
-    text = one_line(" ".join(part.text for part in result.content if isinstance(part, TextContent)), 400)
-    _say(f"The assistant gets{' an error' if result.is_error else ''}: {text}")
+    _say(describe(result))
     if result.is_error != error:
         raise Problem("That is not what the demo should have got.", "Please report it, with the output above.")
