@@ -18,12 +18,12 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.browser import in_chromium  # noqa: E402
-from tests.support.display import xvfb  # noqa: E402
-from tests.support.everything import Everything  # noqa: E402
-from tests.support.installation import Installation  # noqa: E402
-from tests.support.keychain import Keychain  # noqa: E402
-from tests.support.programs import needs  # noqa: E402
+from tests.support.browser import in_chromium
+from tests.support.display import xvfb
+from tests.support.everything import Everything
+from tests.support.installation import Installation
+from tests.support.keychain import Keychain
+from tests.support.programs import needs
 
 
 @pytest.fixture
