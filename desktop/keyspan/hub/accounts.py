@@ -87,6 +87,8 @@ async def _checked(hub: Hub, request: Add | Connect) -> Profile:
     with_secrets(blank(profile), secrets)
     if secrets.api_key is not None and profile.entry.way is not Way.KEY:
         raise Problem("A key cannot be combined with OAuth.", "Choose one of them.")
+    if "authorization" in map(str.lower, secrets.headers) and (refusal := profile.provider.key.refusal):
+        raise Problem(refusal, "Connect without that header, and sign in with your browser.")
     if (secrets.client_secret is not None or secrets.private_key is not None) and not profile.entry.client_id:
         raise Problem("A client's secret or key needs its id.", "Give it with --client-id.")
     if secrets.private_key is not None:

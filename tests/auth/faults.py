@@ -1,0 +1,43 @@
+"""Replies for `provider.fail` that a token endpoint gives on a bad day."""
+
+import asyncio
+import threading
+
+from starlette.responses import HTMLResponse
+
+MAINTENANCE = HTMLResponse("<h1>Back soon</h1>", 503)
+
+
+async def _hang_up(scope, receive, send):
+    await send({"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"100")]})
+
+
+def lose_request(_):
+    """The provider does nothing, and the client cannot tell."""
+    return _hang_up
+
+
+def lose_reply(provider):
+    """The provider spends the refresh token, and the client never hears of the new one."""
+
+    def spend(request):
+        provider.ledger.by_refresh_token[request.form["refresh_token"]].spent = True
+        return _hang_up
+
+    return spend
+
+
+class Hold:
+    """Keeps requests waiting until `release`, and then lets the provider answer them."""
+
+    def __init__(self):
+        self.arrived = threading.Event()
+        self._released = threading.Event()
+
+    async def wait(self, _):
+        self.arrived.set()
+        while not self._released.is_set():
+            await asyncio.sleep(0.01)
+
+    def release(self):
+        self._released.set()
