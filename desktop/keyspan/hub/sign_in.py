@@ -92,6 +92,18 @@ class Attempt:
                 return await self._connection.accept(self.wish, None, signed_out, another_account=False)
             raise signed_out if isinstance(signed_out, Problem) and not need else problem from None
         await self._services.vault.unlock()  # Before the browser, so that nobody consents in vain.
+        try:
+            return await self._authorize(flow, record)
+        except Problem as problem:
+            issuer = flow.discovery.authorization_server.issuer
+            if isinstance(problem.__cause__, SignInNeeded):  # The server may have just moved to another issuer.
+                with suppress(Problem):
+                    flow = await self._discover(record, problem.__cause__)
+            if flow.discovery.authorization_server.issuer == issuer:
+                raise
+        return await self._authorize(flow, record)
+
+    async def _authorize(self, flow: "Flow", record: Record) -> None:
         from keyspan.auth import browser_flow, device_flow
 
         signing_in = (
@@ -105,7 +117,7 @@ class Attempt:
                 if not record.grant:  # Otherwise the provider may count both as one grant, and end the good one too.
                     await tell_provider(self._connection.keeper, new)
                 raise
-            if not profile.provider.account:
+            if not self.wish.profile.provider.account:
                 findings.account_id, findings.account = authorized.account_id, authorized.account
             return await self._finish(new, findings)
 
@@ -142,7 +154,7 @@ class Attempt:
             remedy = problem.remedy or ("Check it, and try again." if record.way is Way.KEY else "Check the scopes.")
             raise Problem(
                 f"The {what} could not list the server's tools, so it was not kept. {problem.what}", remedy
-            ) from None
+            ) from problem
 
     async def _finish(self, record: Record, findings: Findings) -> None:
         old = self._connection.keeper.locker.standing
