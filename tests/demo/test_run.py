@@ -97,9 +97,10 @@ def test_quitting_the_tray_at_a_prompt_ends_the_assistant(keyspan):
         tray = keyspan.control(Role.TRAY)
         tray.ask(Connect(provider_id, space="team"))
         tray.approval()
-        bridges.extend(child for child in psutil.Process().children() if child.name() == "keyspan-bridge")
+        children = [child.as_dict(["pid", "cmdline"], ad_value=[]) for child in psutil.Process().children()]
+        bridges.extend(child["pid"] for child in children if executable("keyspan-bridge") in child["cmdline"])
         return 0
 
     demo.run(open_tray)
     [bridge] = bridges
-    assert has_ended(bridge.pid)
+    assert has_ended(bridge)
