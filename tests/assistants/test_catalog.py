@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,7 @@ def paths_on(system, monkeypatch):
     assistants = known()
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", system)
+        patch.setenv("APPDATA", str(Path.home() / APP["win32"]))
         return {assistant.id: assistant.path for assistant in assistants}
 
 

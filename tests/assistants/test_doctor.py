@@ -82,11 +82,22 @@ def test_the_entry_of_a_removed_connection_is_taken_out(keyspan, installed):
     assert servers("cursor") == {}
 
 
+def test_a_lost_entry_of_a_removed_connection_is_no_fault_and_is_forgotten(keyspan, installed):
+    keyspan.run("remove", "demo")
+    place("cursor", {})
+
+    keyspan.run("doctor")
+    keyspan.run("doctor", "--fix")
+
+    assert (servers("cursor"), keyspan.run("assistants").stderr) == ({}, "")
+
+
 def test_a_mistake_in_keyspans_own_config_costs_no_entry(keyspan, installed):
     keyspan.stop_hub()
     keyspan.config.write_text("[connections.demo")
 
     keyspan.run("doctor", "--fix", code=1)
+    plan_repair(keyspan.control(), find("cursor")).apply()
 
     assert servers("cursor") == {"demo": installed}
 

@@ -108,5 +108,7 @@ def test_a_mistake_in_the_config_is_named_and_the_file_is_kept(keyspan):
     keyspan.config.write_text("version = 1\n[connections.demo\n")
 
     for arguments in (["list"], ["add", URL], ["config", "get"]):
-        assert "line 2" in keyspan.run(*arguments, code=1).stderr
+        message = keyspan.run(*arguments, code=1).stderr
+        assert message.startswith("Error:")
+        assert "line 2" in message
     assert keyspan.config.read_text() == "version = 1\n[connections.demo\n"

@@ -1,6 +1,7 @@
 import json
 
 from tests.support.installation import has_ended
+from tests.support.waiting import wait_until
 
 
 def test_the_hub_is_started_inspected_and_stopped(keyspan):
@@ -13,7 +14,8 @@ def test_the_hub_is_started_inspected_and_stopped(keyspan):
     assert f"pid {pid}" in keyspan.run("hub", "status").stdout
 
     keyspan.run("hub", "stop")
-    assert has_ended(pid)
+    assert keyspan.hub_pid() is None
+    wait_until(lambda: has_ended(pid))
 
 
 def test_a_setting_is_set_read_and_unset(keyspan):

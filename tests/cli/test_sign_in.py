@@ -3,12 +3,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import pytest
+from starlette.responses import JSONResponse
 
 from keyspan.channel.views import State
 from keyspan.demo.ledger import Account
 from tests.support.waiting import wait_until
 
 LINK = r"(http://\S+/authorize\S+)\n"
+DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 KEY = "key-0123456789"
 
 
@@ -97,6 +99,21 @@ def test_the_end_of_piped_input_does_not_end_the_wait(keyspan, provider, browser
         browser.open(wait_until(lambda: (step := keyspan.connection().sign_in) and step.url))
 
         assert "Address:" not in run.result().stderr
+
+
+def test_the_device_code_is_shown_with_its_link(provider, terminal):
+    path, link = "/.well-known/oauth-authorization-server", f"{provider.origin}/activate"
+    metadata = httpx2.get(provider.origin + path, trust_env=False).json()
+    metadata["grant_types_supported"].append(DEVICE_GRANT)
+    provider.fail(path, JSONResponse(metadata | {"device_authorization_endpoint": f"{provider.origin}/device"}))
+    code = {"device_code": "unseen", "user_code": "WDJB-MJHT", "verification_uri": link, "expires_in": 600}
+    provider.fail("/device", JSONResponse(code))
+    provider.fail(DEVICE_GRANT, JSONResponse({"error": "authorization_pending"}, 400))
+
+    screen = terminal("connect", provider.url, "--device", "--client-id", "mine")
+
+    screen.expect(f"within 10 min:\n{link}\nThen enter this code: WDJB-MJHT")
+    assert "unseen" not in screen.text
 
 
 def test_with_no_terminal_the_spaces_are_listed_and_none_is_guessed(keyspan, provider):

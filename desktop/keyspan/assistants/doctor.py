@@ -10,7 +10,7 @@ from keyspan.assistants.config_file import ConfigFile
 from keyspan.assistants.entries import ALL
 from keyspan.assistants.limits import limit_warnings
 from keyspan.assistants.plans import plan
-from keyspan.assistants.repairs import Finding, findings
+from keyspan.assistants.repairs import Finding, findings, repairs
 from keyspan.channel.client import Client
 from keyspan.channel.requests import About, Diagnose, Status
 from keyspan.channel.views import Check
@@ -57,13 +57,11 @@ def _check_assistants(hub: Client | None, name: str | None, fix: bool) -> Iterat
 def _check_assistant(hub: Client | None, assistant: Assistant, name: str | None, fix: bool) -> Iterator[Check]:
     file = ConfigFile.read(assistant)
     status = hub.ask(Status()) if hub else None
-    # While config.toml has a mistake, a connection that is not listed may still exist.
-    names = {connection.name for connection in status.connections} if status and not status.problem else None
-    found = [finding for finding in findings(file, names) if name is None or finding.target in (name, ALL)]
+    found = [finding for finding in findings(file, status) if name is None or finding.target in (name, ALL)]
     if not found and name is None:
         yield Check(subject=assistant.title, ok=True, detail="It has no Keyspan entry.")
-    repairs = {finding.name: finding.repaired for finding in found if finding.fault}
-    done = plan(file, repairs).apply().message if fix and repairs else ""
+    changes = repairs(file, status, found) if fix else {}
+    done = plan(file, changes).apply().message if changes else ""
     for finding in found:
         yield _check_entry(assistant, finding, done)
     if hub and status:

@@ -1,16 +1,17 @@
 """What is wrong with Keyspan's entries in an assistant's file, and the change that puts it right."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.config_file import ConfigFile
+from keyspan.assistants.config_file import Changes, ConfigFile
 from keyspan.assistants.entries import ALL, Entry, bridge_entry, entries_in, is_this_home, target_of
 from keyspan.assistants.plans import Plan, dropped_from, plan
 from keyspan.channel.client import Client
 from keyspan.channel.requests import Status
+from keyspan.channel.views import Snapshot
 from keyspan.text import one_line
 
 
@@ -25,29 +26,36 @@ class Finding:
     """What the entry should be. None if it should go."""
 
 
-def findings(file: ConfigFile, connections: Container[str] | None) -> Iterator[Finding]:
-    """`connections` is None if the hub cannot say which there are."""
-
-    def exists(target: str) -> bool:
-        return connections is None or target in connections or target == ALL or "://" in target
-
+def findings(file: ConfigFile, status: Snapshot | None) -> Iterator[Finding]:
+    """`status` is None if there is no hub to ask."""
     for entry in entries_in(file):
-        if exists(entry.target):
+        if _may_exist(entry.target, status):
             repaired = bridge_entry(file.assistant, entry.name, entry.arguments, file.servers[entry.name])
             yield Finding(entry.name, entry.target, _fault(entry), repaired)
         else:
             yield Finding(entry.name, entry.target, f"There is no connection called '{one_line(entry.target)}'.", None)
     for name, arguments in dropped_from(file).items():
-        if exists(target := target_of(arguments)):
+        if _may_exist(target := target_of(arguments), status):
             fault = f"It is gone from {file.path}; {file.assistant.title} may have rewritten the file."
             yield Finding(name, target, fault, bridge_entry(file.assistant, name, arguments))
 
 
 def plan_repair(hub: Client, assistant: Assistant) -> Plan:
     """Put back lost entries, correct broken ones, and take out those whose connection is gone."""
-    file = ConfigFile.read(assistant)
-    names = {connection.name for connection in hub.ask(Status()).connections}
-    return plan(file, {found.name: found.repaired for found in findings(file, names) if found.fault})
+    file, status = ConfigFile.read(assistant), hub.ask(Status())
+    return plan(file, repairs(file, status, findings(file, status)))
+
+
+def repairs(file: ConfigFile, status: Snapshot | None, found: Iterable[Finding]) -> Changes:
+    """A lost entry whose connection has gone too is no fault, and is forgotten."""
+    moot = [name for name, arguments in dropped_from(file).items() if not _may_exist(target_of(arguments), status)]
+    return dict.fromkeys(moot) | {finding.name: finding.repaired for finding in found if finding.fault}
+
+
+def _may_exist(target: str, status: Snapshot | None) -> bool:
+    if status is None or status.problem:  # While config.toml has a mistake, the list is not to be trusted.
+        return True
+    return target == ALL or "://" in target or any(found.name == target for found in status.connections)
 
 
 def _fault(entry: Entry) -> str:

@@ -30,6 +30,8 @@ def add(target: str, **given: Any) -> None:
 def list_connections(as_json: bool) -> None:
     """Show the connections and their state."""
     status = ask(Status())
+    if status.problem and not status.connections:  # An empty list would look like lost data.
+        raise Problem(status.problem)
     headings = ("Name", "State", "Account", "Scopes", "Space", "Last used", "Server")
     listing(as_json, status.connections, headings, _row, "No connections yet. Make one with: keyspan connect URL")
     for connection in [] if as_json else status.connections:

@@ -24,6 +24,7 @@ class _Question:
     draw: Callable[[], None]
     choices: Mapping[str, tuple[str, Request[Any] | None]]
     """By the letter to type: a label, and what to tell the hub."""
+    timed_out: bool = False
 
 
 class Prompter:
@@ -86,6 +87,10 @@ class Prompter:
         if self._asking and self._asking.subject not in waiting:
             say("\nThat no longer needs an answer.")
             self._asking, self._withdrawn_at = None, time.monotonic()
+        if self._asking and waiting[self._asking.subject].timed_out != self._asking.timed_out:
+            self._asking = waiting[self._asking.subject]
+            say()
+            self._offer(self._asking)
         if not self._asking:
             self._asking = next((found for subject, found in waiting.items() if subject not in self._settled), None)
             if self._asking:
@@ -94,6 +99,8 @@ class Prompter:
                 self._offer(self._asking)
 
     def _offer(self, question: _Question) -> None:
+        if question.timed_out:
+            warn("This call has timed out. Allowing it lets the assistant's identical retry through once.")
         choices = "  ".join(f"[{key}] {label}" for key, (label, _) in question.choices.items())
         prompt(f"{one_line(question.tool, 60)}: {choices} >")  # Long arguments may have pushed its name off the screen.
         self._dialogue.listen()
@@ -127,11 +134,9 @@ def _approval_question(approval: Approval) -> _Question:
         say("  Arguments:" if approval.arguments else "  No arguments.")
         for argument in approval.arguments:
             _quote(one_line(argument.path), argument.value)
-        if approval.timed_out:
-            warn("This call has timed out. Allowing it lets the assistant's identical retry through once.")
 
     choices = {_KEYS[choice]: (str(choice), Answer(approval.id, choice)) for choice in approval.choices}
-    return _Question(approval.id, approval.tool.name, draw, choices)
+    return _Question(approval.id, approval.tool.name, draw, choices, approval.timed_out)
 
 
 def _review_question(name: str, tool: ToolView) -> _Question:
