@@ -7,10 +7,11 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
 from keyspan.channel.views import ConnectionView
-from keyspan.tray import attention, wording
+from keyspan.tray import attention, session_bus, wording
+from keyspan.tray.background import in_background, on_gui_thread
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.icons import Mood, app_icon, dot, tray_icon
-from keyspan.tray.kit.literal import for_control, for_desktop
+from keyspan.tray.kit.literal import for_control, for_desktop, for_panel
 from keyspan.tray.menu import SEPARATOR, Entry, entries, entries_without_hub
 
 
@@ -21,6 +22,7 @@ class TrayIcon(QSystemTrayIcon):
         self._commands = commands
         self._entries: list[Entry] = []
         self._notified = ""
+        self._literal = for_panel if session_bus.panel_draws_menu() else for_control
         self._menu = QMenu()
         self.setContextMenu(self._menu)
         self.activated.connect(self._clicked)
@@ -31,9 +33,18 @@ class TrayIcon(QSystemTrayIcon):
     def notify(self, views: Sequence[ConnectionView]) -> None:
         """Several needs that arise together, as when the keychain is locked, share one notification."""
         first, others = views[0], len(views) - 1
-        self._notified = first.name
         title = f"{first.name} and {wording.count(others, 'other')} need you" if others else f"{first.name} needs you"
-        self.showMessage(for_desktop(title), for_desktop(first.detail or wording.status(first)), app_icon())
+        title, body = for_desktop(title), for_desktop(first.detail or wording.status(first))
+
+        def clicked() -> None:
+            on_gui_thread(self, lambda: self._commands.open_connection(first.name))
+
+        def fall_back(shown: bool) -> None:
+            if not shown:
+                self._notified = first.name
+                self.showMessage(title, body, app_icon())
+
+        in_background(self, lambda: session_bus.notify(title, body, clicked), fall_back, self._commands.complain)
 
     def _draw(self) -> None:
         hub = self._commands.hub
@@ -66,7 +77,7 @@ class TrayIcon(QSystemTrayIcon):
             previous = entry
 
     def _add(self, menu: QMenu, entry: Entry) -> None:
-        text = for_control(entry.text, 70)
+        text = self._literal(entry.text, 70)
         if entry.children:
             submenu = menu.addMenu(text)
             self._fill(submenu, entry.children)

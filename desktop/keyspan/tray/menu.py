@@ -71,7 +71,7 @@ def _connection(view: ConnectionView, commands: Commands) -> Entry:
     if view.state is State.SIGNING_IN:
         children.append(Entry("Cancel sign-in", partial(commands.cancel_sign_in, name)))
     else:
-        children.append(Entry("Sign in…", partial(commands.sign_in, name)))
+        children.append(Entry("Sign in again…" if can_revoke(view) else "Sign in…", partial(commands.sign_in, name)))
     if can_revoke(view):
         children.append(Entry("Revoke…", partial(commands.revoke, name)))
     children += [

@@ -99,6 +99,8 @@ class ToolsTab(QWidget):
             (tool, f"{tool.name} {tool.title} {' '.join(tool.badges)} {tool.description[:500]}".casefold())
             for tool in tools
         ]
+        if tools and self._filter.currentText() == "Changed" and not any(tool.changes for tool in tools):
+            self._filter.setCurrentIndex(0)  # The review is over.
         self._apply_filter()
 
     def _apply_filter(self) -> None:

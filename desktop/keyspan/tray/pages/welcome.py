@@ -39,7 +39,8 @@ class WelcomePage(Page):
         self._import.hide()
 
     def draw(self) -> None:
-        self._content.setVisible(self.hub.attached)  # With no hub, there may well be connections.
+        """With no hub, or a config file that cannot be read, there may well be connections."""
+        self._content.setVisible(self.hub.attached and not self.hub.snapshot.problem)
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._connect.setFocus()

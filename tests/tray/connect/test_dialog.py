@@ -1,0 +1,129 @@
+import json
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication
+
+from keyspan.channel.views import State, Way
+from keyspan.demo.ledger import Account
+
+TWO_ACCOUNTS = [
+    Account(id="you", email="you@example.com", spaces={"team": "Team"}),
+    Account(id="work", email="work@example.com", spaces={"office": "Office"}),
+]
+
+
+def paste(user, url):
+    user.click("Connect…")
+    user.type("Search, or paste a server's address", url)
+    user.click("Continue")
+
+
+def test_the_keyboard_alone_leads_from_first_run_to_an_entry_in_an_assistant(
+    keyspan, provider, cursor_config, app, user
+):
+    keyspan.add_to_catalog(provider)
+    user.button("Connect a service…")
+    user.press(Qt.Key.Key_Space)
+    user.type("Search, or paste a server's address", "demo no")
+    user.button("Continue")
+    user.press(Qt.Key.Key_Return)
+    user.sees("Read, change and share your notes")
+    user.press(Qt.Key.Key_Return)
+    user.sees("Choose a space", "Personal, personal")
+    user.press(Qt.Key.Key_Down)
+    for step in "Use this space", "Add to my assistants", "Done":
+        user.button(step)
+        user.press(Qt.Key.Key_Return)
+    user.no_longer_sees("All set")
+    user.sees("Connected to Personal", "you@example.com")
+    assert json.loads(cursor_config.read_text())["mcpServers"]["demo"]["args"] == ["demo"]
+    assert len(keyspan.browser.tabs) == 1
+
+
+def test_a_pasted_address_offers_its_scopes_and_asks_for_the_ticked_ones(providers, browser, app, user):
+    provider = providers(scopes={"mcp": "Use it", "export": "Export it"})
+    paste(user, f" {provider.url} ")
+    if user.button("export").isChecked():
+        user.click("export")
+    user.click("export")
+    user.click("Sign in")
+    user.sees("found no assistant", "Copy config for another assistant")
+    assert set(browser.tab().query["scope"].split()) >= {"mcp", "export"}
+
+
+def test_waiting_shows_a_countdown_and_a_link_and_cancel_ends_the_sign_in(keyspan, provider, browser, app, user):
+    browser.action = "stall"
+    paste(user, provider.url)
+    user.click("Sign in")
+    user.sees("The link works for another")
+    user.click("Copy link")
+    assert QGuiApplication.clipboard().text() == browser.tab().url
+    user.click("Cancel")
+    user.button("Sign in")
+    user.wait(lambda: all(view.state is State.NEW for view in app.hub.snapshot.connections), "the sign-in to end")
+
+
+def test_a_denied_sign_in_says_so_and_can_be_tried_again(provider, browser, app, user):
+    browser.action = "deny"
+    paste(user, provider.url)
+    user.click("Sign in")
+    user.wait(lambda: browser.tabs and user.button("Back"))
+    browser.action = "consent"
+    user.click("Sign in")
+    user.sees("in your assistants")
+    user.wait(lambda: [view.state for view in app.hub.snapshot.connections] == [State.CONNECTED])
+
+
+def test_something_that_is_not_an_mcp_server_is_explained(provider, app, user):
+    paste(user, provider.origin + "/nothing-here")
+    user.click("Sign in")
+    user.sees("MCP")
+    user.button("Back")
+
+
+def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, providers, browser, app, user):
+    provider = providers(keys=["the-right-key-0123456789"])
+    paste(user, provider.url)
+    user.control("Sign in with").setCurrentText("An API key")
+    user.click("Connect")
+    user.sees("The API key is missing.")
+    user.type("API key", "wrong")
+    user.click("Connect")
+    user.wait(lambda: provider.seen(lambda request: request.status == 401 and "authorization" in request.headers))
+    user.type("API key", " the-right-key-0123456789 ")
+    assert "right" not in user.control("API key").displayText()
+    user.click("Connect")
+    user.sees("in your assistants")
+    assert [view.way for view in app.hub.snapshot.connections] == [Way.KEY]
+    assert not browser.tabs
+
+
+def test_add_account_makes_a_second_connection(keyspan, providers, browser, app, user):
+    provider = providers(accounts=TWO_ACCOUNTS)
+    keyspan.add_to_catalog(provider)
+    keyspan.connect(provider)
+    browser.account = "work"
+    user.choose(user.button("More").menu(), "Add account…")
+    user.click("Sign in")
+    user.sees("“demo-2” in your assistants", "work@example.com")
+    assert keyspan.connection("demo").account == "you@example.com"
+
+
+def test_signing_in_as_someone_else_is_confirmed_first(keyspan, providers, browser, app, user):
+    provider = providers(accounts=TWO_ACCOUNTS)
+    keyspan.add_to_catalog(provider)
+    keyspan.connect(provider)
+    browser.account = "work"
+    user.choose(user.button("More").menu(), "Sign in again")
+    user.sees("You signed in as work@example.com, but this connection belongs to you@example.com.")
+    user.click("Switch")
+    user.sees("Connected to Office")
+
+
+def test_the_demo_opens_ready_to_connect_and_ticks_no_real_assistant(keyspan, provider, cursor_config, app, user):
+    keyspan.add_to_catalog(provider)
+    app.start(provider.id)
+    user.click("Sign in")
+    user.pick("Spaces", "Team")
+    user.click("Use this space")
+    assert not user.button("Cursor").isChecked()

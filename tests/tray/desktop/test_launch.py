@@ -1,0 +1,65 @@
+import signal
+
+import psutil
+import pytest
+
+from keyspan.channel.requests import ShowWindow
+from tests.support.waiting import PATIENCE, wait_until
+
+
+def test_in_the_background_only_the_icon_shows_until_a_second_launch(keyspan, desktop):
+    desktop.start_panel("trayer")
+    first = desktop.launch("--background")
+    desktop.open_menu()
+    desktop.xdotool("key", "Escape")
+    assert desktop.launch("--background").wait(PATIENCE) == 0
+    assert not desktop.shows_window()
+    assert desktop.launch().wait(PATIENCE) == 0
+    wait_until(desktop.shows_window)
+    desktop.xdotool("key", "alt+F4")
+    wait_until(lambda: not desktop.shows_window())
+    desktop.click_icon()
+    wait_until(desktop.shows_window)
+    assert first.poll() is None
+
+
+def test_racing_launches_leave_one_app(keyspan, desktop):
+    apps = [desktop.launch() for _ in range(4)]
+    wait_until(lambda: [app.poll() for app in apps].count(0) == 3, "three of them to exit")
+    assert desktop.names().count("Sections") == 1
+    assert keyspan.ask(ShowWindow())
+
+
+def test_with_no_tray_the_window_shows_and_closing_it_quits(keyspan, desktop):
+    app = desktop.launch("--background")
+    desktop.find("Connect a service…")
+    desktop.xdotool("key", "alt+F4")
+    assert app.wait(PATIENCE) == 0
+
+
+def test_a_panel_that_starts_late_still_gets_the_icon(keyspan, desktop):
+    desktop.launch("--background")
+    wait_until(keyspan.hub_pid, "the app to start the hub")
+    desktop.start_panel("xfce4-panel")
+    desktop.open_menu()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_it_cleanly(keyspan, desktop, number):
+    app = desktop.launch()
+    desktop.find("Connect a service…")
+    app.send_signal(number)
+    assert app.wait(PATIENCE) == 0
+
+
+def test_an_idle_app_never_wakes(keyspan, demo, desktop):
+    desktop.start_panel("trayer")
+    app = psutil.Process(desktop.launch().pid)
+    desktop.find("Connected to Team")
+
+    def sleeps_for_two_seconds():
+        before = app.num_ctx_switches()
+        psutil.wait_procs([app], timeout=2)
+        return app.num_ctx_switches() == before
+
+    wait_until(sleeps_for_two_seconds)

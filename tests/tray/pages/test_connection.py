@@ -1,0 +1,34 @@
+from keyspan.channel.requests import Status
+from keyspan.channel.views import Rule
+
+
+def test_the_overview_gives_account_server_access_space_and_last_use(keyspan, demo, app, user):
+    user.sees("you@example.com", demo.url, "Read, change and share your notes (mcp)", "Team", "Not used yet")
+    keyspan.assistant("demo", name="Cursor").call("list_notes")
+    user.sees("Last used by Cursor · ", "Open now: Cursor")
+
+
+def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo, app, user):
+    user.click("Ask before a tool changes anything")
+    user.sees("Tools run unasked")
+    assert keyspan.connection().rules == {"*": Rule.ALLOW}
+    user.click("Ask before a tool changes anything")
+    user.sees("Read-only tools run unasked")
+    assert keyspan.connection().rules == {}
+
+
+def test_remove_revokes_forgets_and_returns_to_the_welcome(keyspan, demo, app, user):
+    user.choose(user.button("More").menu(), "Remove…")
+    user.click("Remove")
+    user.sees("Connect a service…")
+    assert demo.seen("/revoke")
+    assert not keyspan.ask(Status()).connections
+
+
+def test_a_sign_in_that_an_assistant_starts_opens_one_tab_and_shows_its_progress(keyspan, provider, browser, app, user):
+    browser.action = "stall"
+    keyspan.bridge(provider.url).handshake()
+    user.sees("Continue in your browser")
+    user.wait(lambda: browser.tabs)[0].start("consent")
+    user.sees("Connected")
+    assert len(browser.tabs) == 1

@@ -1,0 +1,50 @@
+from keyspan.channel.requests import Add
+from keyspan.tray.kit.icons import Mood
+
+
+def test_the_app_comes_back_after_the_hub_is_killed(keyspan, demo, app, user):
+    user.sees("Connected to Team")
+    killed = keyspan.hub_pid()
+    keyspan.kill_hub()
+    user.wait(lambda: keyspan.hub_pid() not in (None, killed), "a new hub")
+    keyspan.ask(Add(demo.origin + "/other"))
+    user.wait(lambda: len(user.rows("Connections")) == 2)
+
+
+def test_a_deliberate_stop_holds_until_the_user_starts_it(keyspan, app, icon, user, qtbot):
+    keyspan.run("hub", "stop")
+    user.sees("Keyspan is stopped.")
+    assert icon.mood is Mood.STOPPED
+    qtbot.wait(1000)  # Longer than a restart would take to begin.
+    assert keyspan.hub_pid() is None
+    user.click("Start Keyspan")
+    user.sees("Connect a service…")
+    assert icon.mood is Mood.WELL
+
+
+def test_after_a_stop_it_joins_the_hub_that_an_assistant_starts(keyspan, demo, app, user):
+    keyspan.stop_hub()
+    user.sees("Keyspan is stopped.")
+    cursor = keyspan.assistant("demo", name="Cursor")
+    user.no_longer_sees("Keyspan is stopped.")
+    cursor.start_call("add_note", {"title": "Hello"})
+    user.sees("Cursor wants to run")
+
+
+def test_stop_everything_stops_the_hub_and_quits(keyspan, app, icon, user, qtbot):
+    user.choose(icon.contextMenu(), "Stop everything…")
+    with qtbot.waitSignal(app.finished, timeout=30_000):
+        user.click("Stop and quit")
+    user.wait(lambda: app.hub.outage, "the hub to stop")
+    assert keyspan.hub_pid() is None
+
+
+def test_a_mistake_in_the_config_file_is_shown_until_it_is_put_right(keyspan, demo, app, icon, user):
+    good = keyspan.config.read_text()
+    keyspan.config.write_text(good + "\n[oops\n")
+    keyspan.run("list", code=None)
+    user.sees("last good settings", "config.toml", "Connected to Team")
+    assert icon.mood is Mood.NEEDS_YOU
+    keyspan.config.write_text(good)
+    keyspan.run("list")
+    user.no_longer_sees("last good settings")
