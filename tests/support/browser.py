@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+import sys
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -33,12 +34,10 @@ class Browser:
         self.engine = over_http
         self.folder = folder
         """Chromium's screenshots go here."""
-        self.command = folder / "browser"
         folder.mkdir()
         self._links = folder / "links"
         self._links.touch()
-        self.command.write_text(f'#!/bin/sh\nprintf "%s\\n" "$1" >>{shlex.quote(str(self._links))}\n')
-        self.command.chmod(0o755)
+        self.command = _appender(folder / "browser", self._links)
         self._tabs = []
         self._reading = threading.Lock()
         self._closed = threading.Event()
@@ -67,6 +66,16 @@ class Browser:
     def _watch(self):
         while not self._closed.wait(0.01):
             _ = self.tabs
+
+
+def _appender(script, links):
+    """A command that adds its argument to `links`."""
+    if sys.platform == "win32":
+        script.write_text(f"import sys\nwith open({str(links)!r}, 'a') as links: print(sys.argv[1], file=links)")
+        return f'"{sys.executable}" "{script}"'
+    script.write_text(f'#!/bin/sh\nprintf "%s\\n" "$1" >>{shlex.quote(str(links))}\n')
+    script.chmod(0o755)
+    return script
 
 
 class Tab:

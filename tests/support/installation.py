@@ -97,7 +97,8 @@ class Installation:
 
     def bare_environment(self):
         """What assistants leave their servers."""
-        return {name: os.environ[name] for name in ("HOME", "PATH", "KEYSPAN_HOME")}
+        names = "HOME", "PATH", "KEYSPAN_HOME", *(("SYSTEMROOT", "USERPROFILE") if os.name == "nt" else ())
+        return {name: os.environ[name] for name in names}
 
     def bridge(self, *arguments, env=None, **options):
         """An Assistant on a new bridge, before any handshake. In `env`, None removes a variable."""
