@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from keyspan.channel.home import home, log_folder
 from keyspan.errors import HubDown
 
-FROZEN = bool(getattr(sys, "frozen", False))
+FROZEN_FOLDER = os.path.dirname(sys.executable) if getattr(sys, "frozen", False) else None
+"""Where an installer has put the programs, if one has."""
 
 
 def executable(name: str) -> str:
     """Return the absolute path of `keyspan`, `keyspan-tray` or `keyspan-bridge`. It holds across upgrades."""
     file = name + (".exe" if sys.platform == "win32" else "")
-    if FROZEN:
-        return os.path.join(os.path.dirname(sys.executable), file)
+    if FROZEN_FOLDER:
+        return os.path.join(FROZEN_FOLDER, file)
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     paths = [os.path.join(sysconfig.get_path("scripts", scheme), file) for scheme in schemes]
     return next(filter(os.path.exists, paths), paths[0])
@@ -24,7 +25,7 @@ def executable(name: str) -> str:
 
 def start_hub() -> None:
     """Return once a hub is listening, whether this one or another that won the race."""
-    command = [executable("keyspan-hub")] if FROZEN else [sys.executable, "-P", "-m", "keyspan.hub"]
+    command = [executable("keyspan-hub")] if FROZEN_FOLDER else [sys.executable, "-P", "-m", "keyspan.hub"]
     try:
         hub = spawn(command, {"KEYSPAN_HOME": home()}, stdout=subprocess.PIPE)
     except OSError as error:
@@ -42,12 +43,7 @@ def spawn(
     command: Sequence[str], variables: Mapping[str, str] | None = None, *, stdout: int = subprocess.DEVNULL
 ) -> subprocess.Popen[bytes]:
     """Start a program that outlives this one and its process group. No shell is involved."""
-    environment = {**os.environ, **(variables or {})}
-    if FROZEN:
-        environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
-        environment.pop("LD_LIBRARY_PATH", None)  # It points at the bundled libraries, which break other programs.
-        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
-            environment["LD_LIBRARY_PATH"] = original
+    environment = {**_users_environment(), **(variables or {})}
 
     def start(flags: int = 0) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
@@ -61,6 +57,8 @@ def spawn(
         )
 
     if sys.platform == "win32":
+        if command[0].rstrip(". ").lower().endswith((".bat", ".cmd")):  # A link's `&` would start another command.
+            raise OSError(f"{command[0]} can be run only by a shell")
         detached = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         try:
             return start(detached | subprocess.CREATE_BREAKAWAY_FROM_JOB)
@@ -68,3 +66,15 @@ def spawn(
             return start(detached)
     else:
         return start()
+
+
+def _users_environment() -> dict[str, str]:
+    """A frozen program's own variables point at its bundled libraries, which would break a browser."""
+    environment = dict(os.environ)
+    if FROZEN_FOLDER:
+        environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
+        for name in ("LD_LIBRARY_PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH"):
+            environment.pop(name, None)
+        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
+            environment["LD_LIBRARY_PATH"] = original
+    return environment
