@@ -12,7 +12,7 @@ from mcp.client.oauth import RegisteredClient
 from keyspan.auth.callback import Callbacks
 from keyspan.auth.flow import Authorized, Flow, timed_out
 from keyspan.auth.oauth import STEPS
-from keyspan.auth.wording import ClientRejected
+from keyspan.auth.record import ClientRejected
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI
 from keyspan.channel.views import Phase, SignIn
 from keyspan.errors import Problem

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
+from urllib.parse import quote
 
 import msgspec
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, RegisteredClient
@@ -97,7 +98,7 @@ async def _ask_for_code(flow: Flow, endpoint: str, client: RegisteredClient) -> 
     elif client.token_endpoint_auth_method == "client_secret_post":
         form["client_secret"] = client.client_secret
     elif client.client_secret:
-        basic = (client.client_id, client.client_secret)
+        basic = quote(client.client_id, safe=""), quote(client.client_secret, safe="")  # RFC 6749, section 2.3.1.
     body = b""
     try:
         async with (

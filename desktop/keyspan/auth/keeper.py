@@ -110,7 +110,7 @@ class Keeper:
         due = schedule.idle_renewal(self.locker.standing, self.locker.profile.provider.tokens)
         if record is None:
             return max(due, self._tried_at + _LOCKED_RETRY_SECONDS)
-        if not self._can_renew(record):
+        if not record.is_renewable:
             return math.inf
         if self.locker.unsaved:  # The standing cannot have noted the latest refresh.
             due = math.inf
@@ -146,16 +146,13 @@ class Keeper:
         return self._proof
 
     def _renewal(self, record: Record) -> float:
-        if not self._can_renew(record):
+        if not record.is_renewable:
             return math.inf
         return max(schedule.renewal(record.grant), self._earliest_renewal(record))
 
     def _earliest_renewal(self, record: Record) -> float:
         """A refresh token in doubt is kept back for as long as the access token works."""
         return max(self.renewer.retry_at, schedule.expiry(record.grant) if self.renewer.doubts(record) else 0)
-
-    def _can_renew(self, record: Record) -> bool:
-        return bool(record.grant and (record.grant.refresh_token or record.way is Way.CLIENT_CREDENTIALS))
 
     def _is_live(self) -> bool:
         return self.locker.standing.status not in (Status.EXPIRED, Status.REVOKED)

@@ -1,5 +1,6 @@
 """Secrets in one encrypted file, for machines with no keychain."""
 
+import codecs
 import hashlib
 import os
 import secrets
@@ -66,18 +67,18 @@ class KeyFile:
             raise Locked(f"The secrets are locked in {self._path}.", "Name their key: keyspan config set key-file PATH")
         try:
             with self._key_path.open("rb") as file:
-                key = file.read(_MAX_KEY + 1).removeprefix(b"\xef\xbb\xbf").strip()
+                key = file.read(_MAX_KEY + 1).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
         except OSError as error:
             raise Locked(
                 f"The secrets are locked: the key file {self._key_path} cannot be read ({error.strerror}).",
                 "Put it back; nothing has been deleted.",
             ) from None
-        if not _MIN_KEY <= len(key) <= _MAX_KEY:
+        if key.isspace() or not _MIN_KEY <= len(key) <= _MAX_KEY:
             raise Locked(
                 f"The secrets are locked: {self._key_path} does not hold a key of {_MIN_KEY} to {_MAX_KEY} characters.",
                 "Put the right key back, or give `keyspan config set key-file` a new path to have one made.",
             )
-        return hashlib.sha256(key).digest()
+        return hashlib.sha256(b"".join(key.split())).digest()  # Editors change blanks and line ends unseen.
 
     def _read(self) -> dict[str, str]:
         from cryptography.exceptions import InvalidTag
@@ -109,6 +110,9 @@ class KeyFile:
         nonce = os.urandom(_NONCE_SIZE)
         sealed = AESGCM(self._key()).encrypt(nonce, msgspec.json.encode(entries), _HEADER)
         try:
-            replace_file(self._path, _HEADER + nonce + sealed)
+            if entries:
+                replace_file(self._path, _HEADER + nonce + sealed)
+            else:  # An empty one would still need its key, and so keep a new key out.
+                self._path.unlink(missing_ok=True)
         except OSError as error:
             raise Locked(f"{self._path} cannot be written: {error.strerror}.", "Check the disk.") from None

@@ -35,6 +35,10 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     refreshed_at: float | None = None
     ends_at: float | None = None
     """Set if the access token expires and cannot be renewed."""
+    client_ends_at: float | None = None
+    """When the registration that the grant belongs to lapses."""
+    declined_at: float = 0
+    """When a sign-in that was put to the user last came to nothing."""
     used: bool = False
     """Whether first use, during which an assistant may open a sign-in tab, is over."""
     unanswered: int = 0
@@ -66,6 +70,8 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._saving = asyncio.Lock()
+        self.is_behind = False
+        """Whether the last save failed."""
         self.pages = self._read() if path.exists() else Pages(VERSION, secrets.token_hex(6))
 
     async def save(self) -> None:
@@ -75,7 +81,9 @@ class Ledger:
         async with self._saving:
             try:
                 await asyncio.to_thread(replace_file, self._path, msgspec.json.format(msgspec.json.encode(self.pages)))
+                self.is_behind = False
             except OSError as error:
+                self.is_behind = True
                 raise Locked(f"{self._path} cannot be written: {error.strerror}.", "Check the disk.") from None
 
     def _read(self) -> Pages:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -58,6 +59,20 @@ class Locker:
             await self._loading()
         return self._stored
 
+    async def replaceable(self) -> Record | None:
+        """Like `stored`, but a store that is no longer in use cannot hold up a new sign-in."""
+        try:
+            return await self.stored()
+        except Locked:
+            if self._vault.is_stranded(self._slot):
+                return None
+            raise
+
+    async def basis(self, profile: Profile) -> Record:
+        """Return what a new sign-in with these settings starts from."""
+        previous = await self.replaceable()
+        return previous if previous and previous.fits(profile) else blank(profile)
+
     async def note(self, change: Change | None = None, **facts: Any) -> None:
         """It holds at once, and is on disk when this returns."""
         self._update(change, facts)
@@ -87,9 +102,13 @@ class Locker:
     async def rotate(self, record: Record) -> None:
         """Store a renewed grant before it is used. If that fails it is used all the same, as the old one is spent."""
         self._saving.cancel()
+        is_rotated = not self._stored or self._stored.generation != record.generation
         await self._try_to_save(record)
         self._stored = record
         if self.unsaved:
+            if not is_rotated:  # The stored refresh token is still good, and must not be doubted after a restart.
+                with suppress(Locked):
+                    await self.note(unanswered=0)
             self._saving.start()
         self._on_change()
 

@@ -78,7 +78,7 @@ class OAuth:
         try:
             yield
         except OAuthError as error:
-            raise explain(error, self.profile, self.record.secrets()) from None
+            raise explain(error, self.profile, self.record) from None
 
     async def discover(self) -> Discovery:
         with self.failures():
@@ -113,6 +113,7 @@ class OAuth:
             client_id=client.id,
             kind=client.kind,
             client_secret=secret,
+            client_secret_expires_at=client.expires_at,
             assertion_provider=_signer(client.id, key) if key else None,
             token_endpoint_auth_method=(method if is_own else client.auth_method) if secret or key else "none",
         )
@@ -216,7 +217,9 @@ class OAuth:
 
 def kept_client(client: RegisteredClient, auth_method: str | None) -> Client:
     secret = client.client_secret if client.kind == "dynamic" else None
-    return Client(id=client.client_id, kind=client.kind, secret=secret, auth_method=auth_method)
+    ends = [client.client_secret_expires_at, client.extra.get("client_id_expires_at")]
+    end = min((moment for moment in ends if isinstance(moment, int | float) and moment > 0), default=None)
+    return Client(id=client.client_id, kind=client.kind, secret=secret, auth_method=auth_method, expires_at=end)
 
 
 def _signer(client_id: str, pem: str) -> Callable[[str], Awaitable[str]]:

@@ -16,6 +16,8 @@ VERSION = 1
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _OWN_HEADERS = re.compile(r"host|origin|accept|connection|transfer-encoding|(content|mcp)-.*", re.IGNORECASE)
 _MAX_SECRET = 16_384
+_TELLING = 16
+"""This many characters of a secret identify it."""
 
 
 class Secret(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,6 +38,11 @@ class Client(Secret, frozen=True, kw_only=True):
     secret: str | None = None
     """Only a dynamic client's: the user's own is in the Record."""
     auth_method: str | None = None
+    expires_at: float | None = None
+
+
+class ClientRejected(Problem):
+    """The provider does not know this client, or does not take its secret."""
 
 
 class Grant(Secret, frozen=True, kw_only=True):
@@ -65,14 +72,19 @@ class Record(Stored, frozen=True, kw_only=True):
     """The only authorization server that may be sent the user's own client, from its first use on."""
     grant: Grant | None = None
     generation: int = 0
-    """Counts refreshes, so that the ledger can speak of one refresh token without holding it."""
+    """Counts refresh tokens, so that the ledger can speak of one without holding it."""
+
+    @property
+    def is_renewable(self) -> bool:
+        return bool(self.grant and (self.grant.refresh_token or self.way is Way.CLIENT_CREDENTIALS))
 
     def fits(self, profile: Profile) -> bool:
         return (self.origin, self.way) == (origin(profile.entry.url), profile.entry.way)
 
     def with_grant(self, grant: Grant) -> "Record":
         issuer = grant.issuer if grant.client.kind == "pre_registered" else self.client_issuer
-        return msgspec.structs.replace(self, grant=grant, client_issuer=issuer, generation=self.generation + 1)
+        is_new = not self.grant or self.grant.refresh_token != grant.refresh_token
+        return msgspec.structs.replace(self, grant=grant, client_issuer=issuer, generation=self.generation + is_new)
 
     def signed_out(self) -> "Record | None":
         """Return what a later sign-in would need again, if anything."""
@@ -88,10 +100,14 @@ class Record(Stored, frozen=True, kw_only=True):
             return others | {"Authorization": f"Bearer {token}"}
         return self.headers
 
-    def secrets(self) -> list[str]:
+    def redact(self, text: str) -> str:
+        """Some servers quote the request in their errors, and may cut a long secret short."""
         grant = self.grant
         tokens = [grant.access_token, grant.refresh_token, grant.client.secret] if grant else []
-        return [secret for secret in [self.api_key, self.client_secret, *self.headers.values(), *tokens] if secret]
+        values = [value.split()[-1] for value in self.headers.values()]  # Less a scheme, such as Bearer.
+        for secret in filter(None, [self.api_key, self.client_secret, *values, *tokens]):
+            text = re.sub(re.escape(secret[:_TELLING]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
+        return text
 
 
 def blank(profile: Profile) -> Record:

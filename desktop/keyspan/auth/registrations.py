@@ -36,7 +36,8 @@ class Registrations:
         self._vault = vault
 
     async def find(self, name: str, scopes: list[str]) -> Registration | None:
-        known = await self._vault.read(f"client/{name}", Registration)
+        slot = f"client/{name}"
+        known = None if self._vault.is_stranded(slot) else await self._vault.read(slot, Registration)
         if not known or (known.renew_at is not None and time.time() >= known.renew_at):
             return None
         if known.scopes is not None and not set(scopes) <= set(known.scopes):
@@ -52,11 +53,10 @@ class Registrations:
         context = replace(oauth.context(**settings), client_metadata_url=None)
         with oauth.failures():
             client = await STEPS.get_client(context, discovery, wanted)
-        now = time.time()
-        ends = [client.client_secret_expires_at, client.extra.get("client_id_expires_at")]
-        end = min((moment for moment in ends if isinstance(moment, int | float) and moment > 0), default=None)
+        kept, now = kept_client(client, client.token_endpoint_auth_method), time.time()
+        end = kept.expires_at
         registration = Registration(
-            client=kept_client(client, client.token_endpoint_auth_method),
+            client=kept,
             redirect_uri=settings["redirect_uri"],
             scopes=wanted if client.extra.get("scope") and wanted else None,
             renew_at=end and end - min(_LONGEST_MARGIN, (end - now) / 2),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from keyspan import background
 from keyspan.auth.locker import Locker
-from keyspan.auth.record import Grant, Record
+from keyspan.auth.record import ClientRejected, Grant, Record
 from keyspan.channel.views import Way
 from keyspan.connections.profile import Profile
 from keyspan.connections.states import Change, Status
@@ -98,7 +98,12 @@ class Renewer:
                 self._log("token renewed")
 
     async def _request(self, record: Record) -> Grant:
-        return await (await self.oauth(record)).client_credentials()
+        try:
+            return await (await self.oauth(record)).client_credentials()
+        except ClientRejected as rejected:
+            if self._locker.standing.status is Status.ACTIVE:
+                raise SignInNeeded(rejected.what) from None
+            raise
 
     async def _refresh(self, record: Record) -> Grant:
         doubts = self.doubts(record)

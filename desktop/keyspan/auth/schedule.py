@@ -25,19 +25,20 @@ def renewal(grant: Grant | None) -> float:
 
 
 def idle_renewal(standing: Standing, policy: TokenPolicy) -> float:
-    """Halfway, so that a machine that is off for a few days is still in time."""
-    if standing.status is not Status.ACTIVE or not policy.idle_days or standing.refreshed_at is None:
+    """Halfway, so that a machine that is off for days is still in time; and at the end, to learn that it has come."""
+    if standing.status is not Status.ACTIVE or standing.refreshed_at is None:
         return math.inf
-    return standing.refreshed_at + policy.idle_days * DAY / 2
+    halfway = standing.refreshed_at + policy.idle_days * DAY / 2 if policy.idle_days else math.inf
+    return min(halfway, end(standing, policy) or math.inf)
 
 
 def end(standing: Standing, policy: TokenPolicy) -> float | None:
     """Return when the provider will end the sign-in whatever Keyspan does, if that is known."""
-    if standing.status is not Status.ACTIVE:
+    if standing.status is not Status.ACTIVE or not standing.signed_in_at or not standing.refreshed_at:
         return None
-    if policy.max_days and standing.signed_in_at and standing.ends_at is None:
-        return standing.signed_in_at + policy.max_days * DAY
-    return standing.ends_at
+    ends = standing.client_ends_at, policy.max_days and standing.signed_in_at + policy.max_days * DAY
+    # An end that a renewal has outlived was not one.
+    return standing.ends_at or min((each for each in ends if each and each > standing.refreshed_at), default=None)
 
 
 def warning(standing: Standing, policy: TokenPolicy) -> float:

@@ -37,6 +37,11 @@ class Vault:
     def holds(self, slot: str) -> bool:
         return bool(self.ledger.pages.slots.get(slot, Slot()).current)
 
+    def is_stranded(self, slot: str) -> bool:
+        """Whether the record was left behind when secrets moved."""
+        current = self.ledger.pages.slots.get(slot, Slot()).current
+        return bool(current) and self._store_of(current[0]).kind != self._store().kind
+
     async def check(self) -> None:
         """Raise Locked if secrets are out of reach, without showing a dialog."""
         await self._call(self._store().check)
@@ -73,6 +78,8 @@ class Vault:
             leftovers = self.ledger.pages.leftovers
             if not leftovers:
                 return True
+            if self.ledger.is_behind:  # The file may still point at them.
+                return False
             out_of_reach = set()
             for name in list(leftovers):
                 store = self._store_of(name)
@@ -137,15 +144,9 @@ class Vault:
         await self._switch(slot)
 
     async def _switch(self, slot: Slot) -> None:
-        replaced = slot.current
+        self.ledger.pages.leftovers += slot.current
         slot.current, slot.pending, slot.rotating = slot.pending, [], False
-        self.ledger.pages.leftovers += replaced
-        try:
-            await self.ledger.save()
-        except Locked:  # The file still points at the old entries, so they must stay.
-            self.ledger.pages.leftovers = [name for name in self.ledger.pages.leftovers if name not in replaced]
-            slot.pending = replaced
-            raise
+        await self.ledger.save()
 
     def _key_file(self) -> KeyFile:
         return KeyFile(self.key_path, self._secrets_path)

@@ -4,11 +4,15 @@ import re
 
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
 
+from keyspan.auth.record import ClientRejected, Record
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI
+from keyspan.channel.views import Way
 from keyspan.connections.profile import Profile
 from keyspan.errors import Interrupted, Outage, Problem
 from keyspan.text import one_line
 
+_TOKEN_LIKE = re.compile(r"[\w.~+=-]{24,}")
+"""A quoted code or verifier is in no record."""
 _REMEDIES = {
     "resource_mismatch": "Check the URL. If it is right, name the resource with --resource.",
     "issuer_mismatch": "If you trust it, name it with --issuer.",
@@ -18,7 +22,7 @@ _REMEDIES = {
     "client_rejected": "Check the client id and secret, then sign in again.",
     "invalid_settings": "Correct the connection's settings.",
     "invalid_scope": "Choose the scopes with --scope.",
-    "invalid_target": "Name the resource with --resource, or send none with --resource ''.",
+    "invalid_target": "Name the resource with --resource, or send none with --no-resource.",
 }
 
 
@@ -26,11 +30,7 @@ class NoMetadata(Problem):
     """The server does not say how to sign in."""
 
 
-class ClientRejected(Problem):
-    """The provider does not know this client."""
-
-
-def explain(error: OAuthError, profile: Profile, secrets: list[str]) -> Problem:
+def explain(error: OAuthError, profile: Profile, record: Record) -> Problem:
     what = one_line(str(error).split(". ")[0]).replace("The MCP server", "The server")
     if isinstance(error, OAuthUnavailableError):
         unanswered = error.reason in ("timeout", "network_error")
@@ -38,13 +38,14 @@ def explain(error: OAuthError, profile: Profile, secrets: list[str]) -> Problem:
         outage.retry_after = error.retry_after or 0
         return outage
     if error.description:
-        what += f" ({_without(secrets, error.description)})"
+        what += f" ({one_line(_TOKEN_LIKE.sub('…', record.redact(error.description[:2000])))})"
     if isinstance(error, PreRegistrationRequiredError) or error.reason == "registration_refused":
         detail = "" if isinstance(error, PreRegistrationRequiredError) else f" {what}."
+        or_key = " (or use a key, with --api-key)" if Way.KEY in profile.provider.ways else ""
         return Problem(
             f"This provider does not let Keyspan register itself, so it needs your own client id.{detail}",
             f"Register an app there with the redirect URI {profile.entry.redirect_uri or DEFAULT_REDIRECT_URI}, "
-            f"then run: keyspan connect {profile.entry.url.partition('?')[0]} --client-id ID",
+            f"then run: keyspan connect {profile.entry.url.partition('?')[0]} --client-id ID{or_key}",
         )
     if error.error_code == "access_denied":
         return Problem("The sign-in was denied in the browser.", "Sign in again if you did not mean to.")
@@ -53,10 +54,3 @@ def explain(error: OAuthError, profile: Profile, secrets: list[str]) -> Problem:
     remedy = _REMEDIES.get(error.error_code or "") or _REMEDIES.get(error.reason) or "Sign in again."
     kind = ClientRejected if error.error_code in ("invalid_client", "unauthorized_client") else Problem
     return kind(f"{what}.", remedy)
-
-
-def _without(secrets: list[str], text: str) -> str:
-    """Some servers quote the request in their errors."""
-    for secret in secrets:
-        text = text.replace(secret, "…")
-    return one_line(re.sub(r"[\w.~+=-]{24,}", "…", text[:2000]))

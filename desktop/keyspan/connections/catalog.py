@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from keyspan.bundled import RESOURCES
 from keyspan.channel.views import Scope, Way
@@ -48,7 +49,7 @@ class LinkSource(Table, frozen=True, kw_only=True):
 
 
 class KeyPolicy(Table, frozen=True, kw_only=True):
-    header: str | None = None
+    header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+\Z")] | None = None
     """If None, the key is sent as a bearer token."""
     refusal: str | None = None
     """Why no key can work here."""
@@ -129,7 +130,6 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
 def _load(path: Path) -> Provider:
     provider = convert({"title": path.stem} | read_toml(path), Provider, path)
     try:
-        check_url(provider.url)
+        return replace(provider, url=check_url(provider.url))
     except Problem as problem:
         raise mistake(path, str(problem) if provider.url else "it has no `url`") from None
-    return provider

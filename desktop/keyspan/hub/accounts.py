@@ -6,16 +6,13 @@ import msgspec
 
 from keyspan import background
 from keyspan.auth.record import blank, with_secrets
-from keyspan.auth.revocation import tell_provider
-from keyspan.channel.requests import Add, Connect, Options, Secrets
+from keyspan.channel.requests import Add, Connect, Options
 from keyspan.channel.views import Revocation, Scope, Way
 from keyspan.connections.profile import Profile
-from keyspan.connections.states import Change
 from keyspan.errors import Problem
 from keyspan.guard.spaces import no_spaces
 from keyspan.hub.audience import Watcher
 from keyspan.hub.connection import Connection
-from keyspan.hub.desk import outcome
 from keyspan.hub.hub import Hub
 from keyspan.hub.sign_in import Wish
 
@@ -25,12 +22,11 @@ async def add(hub: Hub, request: Add) -> Connection:
     is_new = profile.name not in hub.connections
     connection = hub.ensure(profile)
     try:
-        await _store(connection, profile, request.secrets)
+        await connection.reconfigure(profile, request.secrets)
     except Problem:
         if is_new:
             await _forget(hub, connection)
         raise
-    connection.save_sign_in_settings(profile)
     return connection
 
 
@@ -40,18 +36,19 @@ async def connect(hub: Hub, request: Connect, requester: Watcher) -> Connection:
         raise no_spaces(profile)
     is_new = profile.name not in hub.connections
     connection = hub.ensure(profile)
-    wish = Wish(profile=profile, secrets=request.secrets, browser=request.browser, device=request.device)
+    in_tab = request.browser and not request.device
+    wish = Wish(profile=profile, secrets=request.secrets, in_tab=in_tab, device=request.device)
     attempt = await connection.desk.for_user(wish, requester)
     try:
         await asyncio.wait([attempt.task])
     except asyncio.CancelledError:  # The user has gone. A sign-in that others wait for goes on.
-        attempt.followers.remove(requester)
-        if not attempt.followers and not attempt.wish.need:
+        attempt.presenter.followers.remove(requester)
+        if not attempt.presenter.followers and not attempt.wish.need:
             attempt.task.cancel()
         raise
-    if failure := outcome(attempt):
-        if is_new and attempt.shown_at is None and not connection.desk.attempt:  # Most likely a mistyped URL or key.
-            await _forget(hub, connection)
+    if failure := attempt.failure:
+        if is_new and attempt.presenter.shown_at is None and not connection.desk.attempt:
+            await _forget(hub, connection)  # Most likely a mistyped URL or key.
         raise failure
     if request.space:
         connection.spaces.choose(request.space)
@@ -97,23 +94,6 @@ async def _checked(hub: Hub, request: Add | Connect) -> Profile:
 
         algorithm(secrets.private_key)
     return profile
-
-
-async def _store(connection: Connection, profile: Profile, secrets: Secrets) -> None:
-    """Keep new secrets, untried. Another way to sign in takes the old credential with it."""
-    keeper = connection.keeper
-    if secrets == Secrets() and profile.entry.way is connection.profile.entry.way:
-        return
-    await connection.desk.cancel()
-    async with keeper.renewer.lock:
-        previous = await keeper.locker.stored()
-        kept = previous if previous and previous.fits(profile) else None
-        record = with_secrets(kept or blank(profile), secrets) if secrets != Secrets() else kept
-        change = Change.SIGNED_IN if record and record.way is Way.KEY else None if kept else Change.CLEARED
-        await keeper.locker.replace(profile, record, change)
-    keeper.reset()
-    if previous and not kept:
-        background.start(tell_provider(keeper, previous))
 
 
 async def _forget(hub: Hub, connection: Connection) -> None:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from keyspan import background
 from keyspan.auth import schedule
 from keyspan.auth.keeper import Keeper
+from keyspan.auth.ledger import Standing
 from keyspan.auth.record import Record
-from keyspan.auth.revocation import revoke, tell_provider
+from keyspan.auth.replacement import keep_untried, keep_verified
+from keyspan.auth.revocation import revoke
+from keyspan.channel.requests import Secrets
 from keyspan.channel.views import Revocation, Rule, Way
 from keyspan.connections.profile import Profile
 from keyspan.connections.states import Change, Status
@@ -30,6 +32,8 @@ from keyspan.relay.shelf import Shelf, flavour
 if TYPE_CHECKING:
     from keyspan.hub.attachment import Attachment
 
+_KEPT_FIELDS = ("url", "rules", "approved", "space")
+
 
 class Connection:
     def __init__(self, profile: Profile, services: Services) -> None:
@@ -41,12 +45,12 @@ class Connection:
         self.advice = ""
         """What a server's error has shown that the user should do."""
         self.is_gone = False
-        self._warned = False
+        self._noticed_at = 0.0
         self._start_afresh()
 
     @property
     def is_first_use(self) -> bool:
-        return not self.keeper.locker.standing.used
+        return not self._standing.used
 
     def adopt(self, profile: Profile) -> None:
         """Follow a change to config.toml or the catalog."""
@@ -62,42 +66,35 @@ class Connection:
             for attachment in self.attachments:
                 attachment.presentation_changed()
 
-    async def accept(self, wish: Wish, record: Record | None, findings: Findings, *, another_account: bool) -> None:
-        """Put a verified sign-in in force. With no record, the server needs none."""
-        locker, now = self.keeper.locker, time.time()
+    async def accept(self, wish: Wish, record: Record, findings: Findings, *, another_account: bool) -> None:
+        """Put a verified sign-in in force."""
         if another_account:  # First, so that no crash leaves them to the new account.
-            self.services.config.change(self.profile.name, space=None, approved={})
-            await self.services.database.forget(self.profile.name)
-        grant = record.grant if record else None
-        is_final = grant and not grant.refresh_token and wish.profile.entry.way is Way.OAUTH
-        async with self.keeper.renewer.lock:
-            previous = await locker.stored()
-            await locker.replace(
-                wish.profile,
-                record or (previous if previous and previous.fits(wish.profile) else None),
-                Change.SIGNED_IN if record else Change.FOUND_OPEN,
-                account_id=findings.account_id,
-                account=findings.account,
-                scopes=grant.scopes if grant else [],
-                signed_in_at=now if grant else None,
-                refreshed_at=now if grant else None,
-                ends_at=grant.expires_at if grant and is_final else None,
-                unanswered=0,
-                used=locker.standing.used or wish.need is None,
-            )
-        self.keeper.reset()
-        self.advice, self._warned = "", False
-        self.save_sign_in_settings(wish.profile)
-        if previous and (another_account or previous.way != wish.profile.entry.way):
-            background.start(tell_provider(self.keeper, previous))
-        self._take_in(findings, afresh=another_account, keep_sessions=bool(wish.need and wish.need.status == 403))
-        self.log("signed in" if record else "connected")
+            await self._forget_account()
+        await keep_verified(
+            self.keeper,
+            wish.profile,
+            record,
+            account_id=findings.account_id,
+            account=findings.account,
+            by_user=wish.need is None,
+            is_another=another_account,
+        )
+        self.advice = ""
+        self._save_settings(wish.profile)
+        if another_account:  # Again, for what the old account's calls brought in meanwhile.
+            await self._forget_account()
+        self._take_in(findings, keep_sessions=bool(wish.need and wish.need.status == 403))
+        self.log("connected" if self._standing.status is Status.OPEN else "signed in")
 
-    def save_sign_in_settings(self, profile: Profile) -> None:
-        """Rules and the space may have changed while the user was signing in."""
-        changes = msgspec.structs.asdict(profile.entry)
-        self.services.config.change(profile.name, **{k: v for k, v in changes.items() if k not in _KEPT_FIELDS})
-        self.services.reload()
+    async def reconfigure(self, profile: Profile, secrets: Secrets) -> None:
+        """Save new settings and secrets, untried."""
+        is_new_way = profile.entry.way is not self.profile.entry.way
+        if is_new_way or secrets != Secrets():
+            await self.desk.cancel()
+            if self._standing.account_id and (is_new_way or profile.entry.way is Way.KEY):  # It may be another's.
+                await self._forget_account()
+            await keep_untried(self.keeper, profile, secrets)
+        self._save_settings(profile)
 
     async def revoke(self, *, forget: bool = False) -> Revocation:
         await self.desk.cancel()
@@ -111,16 +108,15 @@ class Connection:
         return outcome
 
     async def mark_used(self) -> None:
-        is_open = self.keeper.locker.standing.status is Status.NEW and not self.profile.provider.tools.open
+        is_open = self._standing.status is Status.NEW and not self.profile.provider.tools.open
         await self.keeper.locker.note(Change.FOUND_OPEN if is_open else None, used=True)
 
     def due(self) -> float:
-        warning = schedule.warning(self.keeper.locker.standing, self.profile.provider.tokens)
-        return min(self.keeper.due(bool(self.attachments)), math.inf if self._warned else warning)
+        return min(self.keeper.due(bool(self.attachments)), self._next_notice())
 
     async def maintain(self) -> None:
-        if time.time() >= schedule.warning(self.keeper.locker.standing, self.profile.provider.tokens):
-            self._warned = True
+        if time.time() >= self._next_notice():
+            self._noticed_at = time.time()
             self.services.changed()
         await self.keeper.maintain(bool(self.attachments))
 
@@ -132,9 +128,31 @@ class Connection:
         await self.keeper.settle()
         await self.endpoint.close()
 
-    def _take_in(self, findings: Findings, *, afresh: bool, keep_sessions: bool) -> None:
-        if afresh:
-            self._start_afresh()
+    @property
+    def _standing(self) -> Standing:
+        return self.keeper.locker.standing
+
+    def _next_notice(self) -> float:
+        """Return when the passing of time next changes what front ends show."""
+        moments = schedule.warning(self._standing, self.profile.provider.tokens), self._standing.ends_at or 0
+        return min((moment for moment in moments if moment > self._noticed_at), default=math.inf)
+
+    def _save_settings(self, profile: Profile) -> None:
+        """Rules and the space may have changed while the user was signing in."""
+        changes = msgspec.structs.asdict(profile.entry)
+        self.services.config.change(profile.name, **{k: v for k, v in changes.items() if k not in _KEPT_FIELDS})
+        self.services.reload()
+
+    async def _forget_account(self) -> None:
+        name, services = self.profile.name, self.services
+        services.config.change(name, space=None, approved={})
+        services.reload()
+        services.links.forget(name)
+        await services.database.forget(name)
+        self._start_afresh()
+        services.approvals.drop_moot()
+
+    def _take_in(self, findings: Findings, *, keep_sessions: bool) -> None:
         self.shelf.outdate(*FEATURES)
         self.endpoint.report(None)
         for method, result in findings.lists.items():
@@ -161,10 +179,7 @@ class Connection:
             attachment.start_afresh()
 
     def _account(self) -> str:
-        return self.keeper.locker.standing.account
+        return self._standing.account
 
     def _is_withdrawn(self, policy: Policy) -> bool:
-        return self.is_gone or policy is not self.policy or self.keeper.locker.standing.status is Status.REVOKED
-
-
-_KEPT_FIELDS = ("url", "rules", "approved", "space")
+        return self.is_gone or policy is not self.policy or self._standing.status is Status.REVOKED

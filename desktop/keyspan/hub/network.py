@@ -39,19 +39,18 @@ class Network:
 
     async def route(self) -> Route:
         """Return the same object for as long as nothing changes, since connections are pooled by it."""
-        if not self._is_current:
+        while not self._is_current:
             proxy = self.proxy
             password = await self._password(proxy) if proxy else None
             settings, variables = self._settings, self.desktop.variables
-            lent = [path for name in CA_VARIABLES if os.path.isfile(path := variables.get(name, ""))]
-            chosen = [str(self.path(settings.ca_file))] if settings.ca_file else []
             route = Route(
                 proxy=proxy and with_password(proxy, password),
                 no_proxy=settings.no_proxy or variables.get("NO_PROXY", ""),
-                ca_files=tuple(dict.fromkeys(chosen + lent)),
+                ca_file=str(self.path(settings.ca_file)) if settings.ca_file else None,
+                lent_ca_files=tuple(variables[name] for name in CA_VARIABLES if name in variables),
             )
             self._route = self._route if route == self._route else route
-            self._is_current = True
+            self._is_current = proxy == self.proxy  # It may have changed while the keychain was asked.
         return self._route
 
     def path(self, setting: str) -> Path:

@@ -66,4 +66,4 @@ async def _check_certificates(path: str) -> None:
     from keyspan.net.http import trust
 
     trust.cache_clear()
-    trust((path,))
+    trust(path)

@@ -32,7 +32,7 @@ def connection_view(connection: Connection) -> ConnectionView:
         assistants=sorted(each.caller.name for each in connection.attachments if not each.caller.front_end),
         rules=profile.entry.rules,
         changed_tools=connection.policy.to_review,
-        sign_in=connection.desk.attempt.view if connection.desk.attempt else None,
+        sign_in=connection.desk.attempt.presenter.view if connection.desk.attempt else None,
     )
 
 

@@ -5,15 +5,15 @@ Slow to import: load it with `preload`.
 
 import asyncio
 import functools
-import ipaddress
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
 import truststore
-from aiohttp.abc import ResolveResult
+from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from keyspan import __version__
@@ -25,6 +25,7 @@ _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 600
 # A running call has no deadline, so only the kernel can tell that its server has silently gone.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+_NOT_PEM = "it holds no intact certificate in PEM form (which Windows calls Base-64 X.509), saved as ASCII or UTF-8"
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
@@ -68,23 +69,21 @@ class Pool:
         self,
         route: Route,
         *,
-        private_hosts: Collection[str] | None = None,
+        resolver: AbstractResolver | None = None,
         before_send: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """If `private_hosts` is given, all others must be public. `before_send` runs once a connection is made."""
+        """`before_send` runs once a connection is made."""
         self.route = route
-        self._private_hosts = private_hosts
         self._proxy_for = functools.lru_cache(8)(route.proxy_for)
         tracing = aiohttp.TraceConfig()
         if before_send:
             tracing.on_connection_create_end.append(lambda *_: before_send())
-        exempt = [*(private_hosts or ()), URL(route.proxy or "").raw_host or ""]
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=0,
                 keepalive_timeout=_IDLE_SECONDS,
                 socket_factory=_watched_socket,
-                resolver=aiohttp.ThreadedResolver() if private_hosts is None else _PublicResolver(exempt),
+                resolver=resolver or aiohttp.ThreadedResolver(),
             ),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
@@ -98,8 +97,7 @@ class Pool:
         proxy = self._proxy_for(url)
         try:
             address = _address(url)
-            if self._private_hosts is not None and address.raw_host not in self._private_hosts:
-                _require_public(address.raw_host or "", address.raw_host or "")
+            uses_tls = address.scheme == "https" or (proxy and proxy.startswith("https:"))
             response = await self._session.request(
                 method,
                 address,
@@ -107,7 +105,7 @@ class Pool:
                 data=aiohttp.BytesPayload(body) if body else None,
                 allow_redirects=False,
                 proxy=proxy,
-                ssl=trust(self.route.ca_files) if address.scheme == "https" else True,
+                ssl=trust(self.route.ca_file, self.route.lent_ca_files) if uses_tls else True,
             )
         except _NOT_SENT as error:
             raise _unreachable(error, url, proxy) from None
@@ -123,55 +121,21 @@ class Pool:
 
 
 @functools.cache
-def trust(ca_files: tuple[str, ...]) -> ssl.SSLContext:
+def trust(ca_file: str | None, lent_ca_files: tuple[str, ...] = ()) -> ssl.SSLContext:
     """Return the system's trust store, plus the user's certificates."""
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for path in ca_files:
-        try:
+    for path in lent_ca_files:
+        with suppress(OSError):  # It was named for another program, and no setting here could put it right.
             context.load_verify_locations(path)
-        except OSError as error:
-            cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-            raise Problem(
-                f"{path} cannot be used: {cause}.", "Choose another: keyspan config set ca-file PATH"
-            ) from None
-    return context
-
-
-async def is_private(hostname: str) -> bool:
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(hostname, None, type=socket.SOCK_STREAM)
-    except OSError:
-        return False
-    return not any(ipaddress.ip_address(address[4][0]).is_global for address in found)
-
-
-class _PublicResolver(aiohttp.ThreadedResolver):
-    """Checks the very addresses that will be used, so that a second look-up cannot answer otherwise."""
-
-    def __init__(self, exempt: Collection[str]) -> None:
-        super().__init__()
-        self._exempt = exempt
-
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        results = await super().resolve(host, port, family)
-        for result in results:
-            if host not in self._exempt:
-                _require_public(host, result["host"])
-        return results
-
-
-def _require_public(name: str, address: str) -> None:
-    try:
-        public = ipaddress.ip_address(address).is_global
-    except ValueError:  # A name, which the resolver will check.
-        return
-    if not public:
+        if ca_file:
+            context.load_verify_locations(ca_file)
+    except OSError as error:
+        cause = _NOT_PEM if isinstance(error, ssl.SSLError) else error.strerror
         raise Problem(
-            f"A public server sent Keyspan to {name}, which is a private address.",
-            "If that is your own sign-in server, name it with --issuer.",
-        )
+            f"{ca_file} cannot be used: {cause}.", "Choose another: keyspan config set ca-file PATH"
+        ) from None
+    return context
 
 
 @functools.lru_cache(256)
@@ -221,7 +185,7 @@ def _unreachable(error: Exception, url: str, proxy: str | None) -> Unreachable:
 def _proxy_refusal(status: int, url: str, proxy: str) -> Unreachable:
     if status == 407:
         return Unreachable(
-            f"The proxy {host(proxy)} wants a user name and password.",
+            f"The proxy {host(proxy)} wants a user name and password, or has refused yours.",
             "Set them with: keyspan config set proxy http://USER@HOST:PORT, then keyspan config set proxy-password",
         )
     return Unreachable(

@@ -13,7 +13,9 @@ class Route:
     proxy: str | None = field(default=None, repr=False)
     """With its password."""
     no_proxy: str = ""
-    ca_files: tuple[str, ...] = ()
+    ca_file: str | None = None
+    lent_ca_files: tuple[str, ...] = ()
+    """Those that the environment names."""
 
     def proxy_for(self, url: str) -> str | None:
         if not self.proxy:
@@ -46,4 +48,7 @@ def split_password(proxy: str) -> tuple[str, str | None]:
 
 def with_password(proxy: str, password: str | None) -> str:
     before, at, after = proxy.rpartition("@")
-    return f"{before}:{quote(password, safe='')}@{after}" if at and password else proxy
+    if not (at and password):
+        return proxy
+    # aiohttp sends a URL's password as Latin-1, so spell out the UTF-8 bytes, which is what proxies expect.
+    return f"{before}:{quote(password.encode().decode('latin-1'), safe='')}@{after}"

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 import httpx2
 
 from keyspan.connections.addresses import same_origin
-from keyspan.net.http import Pool, Response, is_private
+from keyspan.net.http import Pool, Response
+from keyspan.net.private import PublicResolver, is_private, require_public
 from keyspan.net.route import Route
 
 
@@ -20,7 +20,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
     route: Route
     chosen: Sequence[str]
-    """The server's URL, then any other that the user chose. Only these may be private, unless one of them is."""
+    """The server's URL, then any other that the user chose. Only these may be private, unless the server is."""
     server_headers: Mapping[str, str] = field(repr=False)
     """For the server's own origin, where a gateway may guard discovery too."""
     before_send: Callable[[], Awaitable[None]] | None = None
@@ -30,7 +30,7 @@ class Transport(httpx2.AsyncBaseTransport):
         headers = httpx2.Headers(self.server_headers if same_origin(url, self.chosen[0]) else None)
         headers.update(request.headers)
         headers.pop("User-Agent", None)
-        pool = Pool(self.route, private_hosts=await self._private_hosts(request.url.host), before_send=self.before_send)
+        pool = Pool(self.route, resolver=await self._guard(request.url), before_send=self.before_send)
         try:
             response = await pool.request(request.method, url, headers, await request.aread())
         except BaseException:
@@ -43,9 +43,13 @@ class Transport(httpx2.AsyncBaseTransport):
             stream=_Body(response, pool),
         )
 
-    async def _private_hosts(self, target: str) -> list[str] | None:
-        hosts = [urlsplit(url).hostname or "" for url in self.chosen]
-        return None if target in hosts or any([await is_private(host) for host in hosts]) else hosts
+    async def _guard(self, url: httpx2.URL) -> PublicResolver | None:
+        """Refuse a private address, or return the resolver that will. A proxy resolves names itself."""
+        chosen = [httpx2.URL(each).raw_host.decode() for each in self.chosen]
+        if (target := url.raw_host.decode()) in chosen or await is_private(chosen[0]):
+            return None
+        await require_public(target)
+        return None if self.route.proxy_for(str(url)) else PublicResolver()
 
 
 @dataclass

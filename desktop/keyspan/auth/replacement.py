@@ -1,0 +1,57 @@
+"""Puts a new credential in place of a connection's old one."""
+
+import time
+
+from keyspan import background
+from keyspan.auth.keeper import Keeper
+from keyspan.auth.record import Record, with_secrets
+from keyspan.auth.revocation import tell_provider
+from keyspan.channel.requests import Secrets
+from keyspan.channel.views import Way
+from keyspan.connections.profile import Profile
+from keyspan.connections.states import Change
+
+
+async def keep_verified(
+    keeper: Keeper, profile: Profile, record: Record, *, account_id: str, account: str, by_user: bool, is_another: bool
+) -> None:
+    """An OAuth record with no grant means that the server needs none."""
+    locker, grant, now = keeper.locker, record.grant, time.time()
+    is_open = record.way is Way.OAUTH and not grant
+    async with keeper.renewer.lock:
+        previous = await locker.replaceable()
+        await locker.replace(
+            profile,
+            record.signed_out() if is_open else record,
+            Change.FOUND_OPEN if is_open else Change.SIGNED_IN,
+            account_id=account_id,
+            account=account,
+            scopes=grant.scopes if grant else [],
+            signed_in_at=now if grant else None,
+            refreshed_at=now if grant else None,
+            ends_at=grant.expires_at if grant and not record.is_renewable else None,
+            client_ends_at=grant.client.expires_at if grant else None,
+            unanswered=0,
+            declined_at=0,
+            used=locker.standing.used or by_user,
+        )
+    keeper.reset()
+    # A second sign-in to one account may share the first's grant, so that one is left to lapse.
+    if previous and (is_another or previous.way is not record.way):
+        background.start(tell_provider(keeper, previous))
+
+
+async def keep_untried(keeper: Keeper, profile: Profile, secrets: Secrets) -> None:
+    """Another way to sign in takes the old credential with it. Whose a new key is, is not known."""
+    locker = keeper.locker
+    async with keeper.renewer.lock:
+        previous = await locker.replaceable()
+        fits = previous and previous.fits(profile)
+        record = with_secrets(await locker.basis(profile), secrets) if fits or secrets != Secrets() else None
+        if record and record.way is Way.KEY:
+            await locker.replace(profile, record, Change.SIGNED_IN, account_id="", account="")
+        else:
+            await locker.replace(profile, record, None if fits else Change.CLEARED)
+    keeper.reset()
+    if previous and not fits:
+        background.start(tell_provider(keeper, previous))
