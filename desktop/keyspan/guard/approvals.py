@@ -20,7 +20,7 @@ class Prompt:
     fingerprint: Hashable
     """Equal for identical calls."""
     front_end: object
-    remember: Callable[[Choice], None]
+    remember: Callable[[Choice], object]
     is_moot: Callable[[], bool]
     """Whether a later choice or rule has decided it."""
     answer: asyncio.Future[Choice | None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
@@ -35,6 +35,8 @@ class Approvals:
 
     async def ask(self, prompt: Prompt, seconds: float) -> Choice | None:
         """Return None if it became moot. After TimeoutError it lingers, for the sake of a retry."""
+        if prompt.is_moot():
+            return None
         for earlier in list(self.prompts.values()):
             if earlier.view.timed_out and earlier.fingerprint == prompt.fingerprint:
                 self._drop(earlier)

@@ -78,6 +78,11 @@ class Call:
     def seconds_left(self) -> float:
         return max(self.started + WAIT_SECONDS - time.monotonic(), 0)
 
+    def refusal(self, decision: str, what: str, remedy: str) -> Refused:
+        """`decision` goes into the activity record."""
+        self.decision = decision
+        return Refused(what, remedy)
+
 
 def tool_request(tool: str, written: bytes) -> Message:
     """Return a call with arguments that a person or a model wrote out, held to the limits of any other message."""

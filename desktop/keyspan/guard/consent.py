@@ -1,11 +1,11 @@
 """Gets the user's word on a call that must not run unasked."""
 
 import glob
-import hashlib
 import shlex
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from keyspan.channel.views import Approval, Choice, Rule
@@ -14,13 +14,10 @@ from keyspan.guard import describe, elicitation
 from keyspan.guard.approvals import Approvals, Prompt
 from keyspan.guard.calls import WAIT_SECONDS, Call
 from keyspan.guard.policy import Policy
-from keyspan.relay import codec
-from keyspan.relay.messages import Message
-from keyspan.relay.tools import Tool
+from keyspan.guard.proposal import Proposal
 from keyspan.text import one_line
 
 _DECISIONS = {
-    Choice.DENY: "denied by you",
     Choice.ONCE: "allowed once",
     Choice.SESSION: "allowed for this assistant",
     Choice.ALWAYS: "always allowed",
@@ -43,94 +40,104 @@ class Consent:
     is_withdrawn: Callable[[Policy], bool]
     """Whether the account has been revoked, removed or replaced."""
 
-    async def obtain(self, call: Call, tool: Tool, request: Message) -> bool:
+    async def obtain(self, proposal: Proposal) -> bool:
         """Return True if the call may go now, and False if time has passed, so that it must be checked again."""
-        fingerprint = self.fingerprint(tool, request)
-        if call.approved == fingerprint:
+        call = proposal.call
+        if call.approved == proposal.fingerprint:
             return True
-        if decision := self._given_earlier(call, tool, fingerprint):
-            call.decision, call.approved = decision, fingerprint
+        if decision := self._given_earlier(proposal):
+            call.decision, call.approved = decision, proposal.fingerprint
             return True
-        choice = await self._ask(call, tool, request, fingerprint)
-        if choice is not None:
-            call.decision = _DECISIONS[choice]
-            if choice is Choice.DENY:
-                raise Refused(
-                    f"The user denied this call to {one_line(tool.name)}.", "Do not repeat it unless they ask."
-                )
-            call.approved = fingerprint
+        choice = await self._ask(proposal)
+        if choice is Choice.DENY:
+            raise denial(call)
+        if choice:
+            call.decision, call.approved = _DECISIONS[choice], proposal.fingerprint
         return False
 
-    def fingerprint(self, tool: Tool, request: Message) -> Hashable:
-        arguments = request.params.get("arguments", b"{}")
-        value = codec.decode(bytes(arguments))
-        return self.policy, tool.digest, hashlib.sha256(arguments if value is None else codec.canonical(value)).digest()
-
-    def _given_earlier(self, call: Call, tool: Tool, fingerprint: Hashable) -> str | None:
-        if (self.policy, tool.digest) in call.caller.allowed:
+    def _given_earlier(self, proposal: Proposal) -> str | None:
+        if proposal.subject in proposal.call.caller.allowed:
             return _DECISIONS[Choice.SESSION]
-        continues = "inputResponses" in call.request.params or "requestState" in call.request.params
-        if continues and call.caller.continuations.take(fingerprint):
+        if proposal.take_continuation():
             return "continued"
-        return _DECISIONS[Choice.ONCE] if self.approvals.retries.take(fingerprint) else None
+        return _DECISIONS[Choice.ONCE] if self.approvals.retries.take(proposal.fingerprint) else None
 
-    async def _ask(self, call: Call, tool: Tool, request: Message, fingerprint: Hashable) -> Choice | None:
-        def remember(choice: Choice) -> None:
-            if choice is Choice.ALWAYS:
-                self.policy.always_allow(tool)
-            elif choice is Choice.SESSION:
-                call.caller.allowed.add((self.policy, tool.digest))
+    async def _ask(self, proposal: Proposal) -> Choice | None:
+        """Return None if something else has decided it meanwhile."""
+        call = proposal.call
+        call.decision = "asked"
+        if (carried := elicitation.answer_carried(call)) and elicitation.was_asked(call, proposal.fingerprint):
+            return self._remember(proposal, carried)
+        if await self.audience.summon_approver(call.caller.front_end):
+            return await self._ask_front_end(proposal)
+        if elicitation.is_possible(call) and (choice := await self._ask_assistant(proposal)):
+            return self._remember(proposal, choice)
+        name = one_line(call.name)
+        raise call.refusal(
+            "nobody to ask",
+            f"{name} needs the user's approval ({self.policy.verdict(proposal.tool).reason}), "
+            "and there is nobody to ask.",
+            "The user can start the Keyspan app or `keyspan approve`, or allow it with: "
+            f"keyspan rule {self.policy.profile.name} {shlex.quote(glob.escape(name))} allow",
+        )
 
-        def is_moot() -> bool:
-            decided = (self.policy, tool.digest) in call.caller.allowed or self.policy.verdict(
-                tool
-            ).rule is not Rule.ASK
-            return decided or self.is_withdrawn(self.policy)
-
-        name = one_line(tool.name)
-        choice = elicitation.answer_carried(call, fingerprint, self.policy.rulebook.choices(tool))
+    async def _ask_front_end(self, proposal: Proposal) -> Choice | None:
+        prompt = Prompt(
+            view=self._view(proposal),
+            fingerprint=proposal.fingerprint,
+            front_end=proposal.call.caller.front_end,
+            remember=partial(self._remember, proposal),
+            is_moot=partial(self._is_moot, proposal),
+        )
         try:
-            if choice is None and await self.audience.summon_approver(call.caller.front_end):
-                view = self._view(call, tool, request)
-                prompt = Prompt(
-                    view=view,
-                    fingerprint=fingerprint,
-                    front_end=call.caller.front_end,
-                    remember=remember,
-                    is_moot=is_moot,
-                )
-                return await self.approvals.ask(prompt, call.seconds_left)
-            if choice is None and elicitation.is_possible(call):
-                call.decision = "asked"
-                choice = await elicitation.ask(call, self._view(call, tool, request), fingerprint)
+            return await self.approvals.ask(prompt, proposal.call.seconds_left)
         except TimeoutError:
-            call.decision = "timed out"
-            raise Refused(
-                f"{name} was not approved within {WAIT_SECONDS} seconds, and did not run.",
-                "Once the user has approved it in Keyspan, repeat the identical call.",
-            ) from None
-        if choice is None:
-            call.decision = "nobody to ask"
-            raise Refused(
-                f"{name} needs the user's approval ({self.policy.verdict(tool).reason}), and there is nobody to ask.",
-                "The user can start the Keyspan app or `keyspan approve`, or allow it with: "
-                f"keyspan rule {self.policy.profile.name} {shlex.quote(glob.escape(name))} allow",
-            )
-        remember(choice)
+            raise _overdue(proposal.call, "Once the user approves it in Keyspan, repeat the identical call.") from None
+
+    async def _ask_assistant(self, proposal: Proposal) -> Choice | None:
+        try:
+            return await elicitation.ask(proposal.call, self._view(proposal), proposal.fingerprint)
+        except TimeoutError:
+            raise _overdue(proposal.call, "Repeat the call when the user is there to answer.") from None
+
+    def _remember(self, proposal: Proposal, choice: Choice) -> Choice:
+        """Return the choice in force: an assistant may send one that was not offered."""
+        if choice not in self.policy.rulebook.choices(proposal.tool):
+            return Choice.DENY
+        if choice is Choice.ALWAYS and not self.is_withdrawn(self.policy):
+            self.policy.always_allow(proposal.tool)
+        elif choice is Choice.SESSION:
+            proposal.call.caller.allowed.add(proposal.subject)
         return choice
 
-    def _view(self, call: Call, tool: Tool, request: Message) -> Approval:
-        raw = request.params.get("arguments")
-        arguments = codec.decode(raw)
+    def _is_moot(self, proposal: Proposal) -> bool:
+        return (
+            proposal.subject in proposal.call.caller.allowed
+            or self.policy.verdict(proposal.tool).rule is not Rule.ASK
+            or self.is_withdrawn(self.policy)
+        )
+
+    def _view(self, proposal: Proposal) -> Approval:
+        call = proposal.call
         return Approval(
             id=0,
             assistant=call.caller.name,
             connection=self.policy.profile.name,
             account=self.account(),
             space=call.space,
-            tool=self.policy.view(tool),
-            arguments=describe.arguments(bytes(raw).decode() if raw and arguments is None else arguments),
-            choices=self.policy.rulebook.choices(tool),
+            tool=self.policy.view(proposal.tool),
+            arguments=describe.arguments(proposal.arguments),
+            choices=self.policy.rulebook.choices(proposal.tool),
             deadline=time.time() + call.seconds_left,
             timed_out=False,
         )
+
+
+def denial(call: Call) -> Refused:
+    what = f"The user denied this call to {one_line(call.name)}."
+    return call.refusal("denied by you", what, "Do not repeat it unless they ask.")
+
+
+def _overdue(call: Call, remedy: str) -> Refused:
+    what = f"{one_line(call.name)} was not approved within {WAIT_SECONDS} seconds, and did not run."
+    return call.refusal("timed out", what, remedy)

@@ -1,6 +1,5 @@
 """Each tool as the user last knew it, so that a change which matters is shown before it takes effect."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,11 +27,10 @@ class Definitions:
         known = self._known.get(tool.name)
         return tool.read_only and known is not None and not known.read_only
 
-    def accept(self, tools: Iterable[Tool]) -> None:
-        new = [tool for tool in tools if self.differs(tool)]
-        self._known.update({tool.name: Known(tool.digest, tool.read_only) for tool in new})
-        if new:
-            rows = [(self._connection, tool.name, tool.digest, tool.read_only, tool.meaning()) for tool in new]
+    def accept(self, tools: list[Tool]) -> None:
+        self._known.update({tool.name: Known(tool.digest, tool.read_only) for tool in tools})
+        if tools:
+            rows = [(self._connection, tool.name, tool.digest, tool.read_only, tool.meaning()) for tool in tools]
             self._database.write("REPLACE INTO definitions VALUES (?, ?, ?, ?, ?)", *rows)
 
     def changes(self, tool: Tool) -> list[Change]:

@@ -1,5 +1,6 @@
 """Lays out tools and arguments for a person to read. No I/O."""
 
+import heapq
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from keyspan.relay.tools import MEANING, Tool, properties, schema_parts
 
 _MAX_ARGUMENTS = 500
 _MAX_VALUE = 20_000
+_MAX_PATH = 1000
 _PARTS = {"inputSchema": "parameters"}
 
 
@@ -44,11 +46,14 @@ def changes(before: bytes, tool: Tool) -> list[Change]:
 
 def arguments(values: object) -> list[Argument]:
     """Whatever is left out is owned up to, so that nothing is approved unawares."""
-    leaves = _leaves("", values) if values else iter(())
-    shown = [
-        Argument(path=path, value=_cut(_readable(value))) for path, value in itertools.islice(leaves, _MAX_ARGUMENTS)
-    ]
-    if hidden := sum(1 for _ in leaves):
+    if values in (None, {}):
+        return []
+    positions = itertools.count()
+    leaves = ((depth, next(positions), path, value) for depth, path, value in _leaves(0, "", values))
+    kept = heapq.nsmallest(_MAX_ARGUMENTS, leaves)  # The shallowest, so that a long list hides no flag after it.
+    kept.sort(key=lambda leaf: leaf[1])
+    shown = [Argument(path=path, value=_cut(_readable(value))) for _, _, path, value in kept]
+    if hidden := next(positions) - len(kept):
         shown.append(Argument(path="…", value=f"{hidden:,} more values are not shown"))
     return shown
 
@@ -89,15 +94,16 @@ def _type(schema: dict[str, Any]) -> str:
     return " or ".join(dict.fromkeys(names)) or "any"
 
 
-def _leaves(path: str, value: object) -> Iterator[tuple[str, object]]:
+def _leaves(depth: int, path: str, value: object) -> Iterator[tuple[int, str, object]]:
+    path = path if len(path) <= _MAX_PATH else path[:_MAX_PATH] + "…"
     if isinstance(value, dict) and value:
         for name, inner in value.items():
-            yield from _leaves(f"{path}.{name}" if path else name, inner)
+            yield from _leaves(depth + 1, f"{path}.{name}" if path else name, inner)
     elif isinstance(value, list) and value:
         for index, inner in enumerate(value):
-            yield from _leaves(f"{path}[{index}]", inner)
+            yield from _leaves(depth + 1, f"{path}[{index}]", inner)
     else:
-        yield path, value
+        yield depth, path, value
 
 
 def _readable(value: object) -> str:

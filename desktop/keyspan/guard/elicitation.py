@@ -11,11 +11,10 @@ from keyspan.guard.targeting import label
 from keyspan.relay import codec, messages
 from keyspan.relay.messages import Message
 from keyspan.relay.protocol import CAPABILITIES_KEY
-from keyspan.text import one_line
+from keyspan.text import one_line, visible
 
 _STATE_PREFIX = "keyspan:"
 _QUESTION = "keyspan-approval"
-_VALUE_LIMIT = 2000
 
 
 class InputNeeded(Exception):
@@ -34,44 +33,69 @@ def is_possible(call: Call) -> bool:
     return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
 
-async def ask(call: Call, approval: Approval, fingerprint: Hashable) -> Choice:
+async def ask(call: Call, approval: Approval, fingerprint: Hashable) -> Choice | None:
+    """Return None if the assistant could not show the question after all."""
+    unguessable = _STATE_PREFIX + secrets.token_hex(16)
     if call.origin.modern_version:
-        state = _STATE_PREFIX + secrets.token_hex(16)
-        call.caller.questions.give((state, fingerprint))
+        call.caller.questions.give((unguessable, fingerprint))
         requests = {_QUESTION: {"method": "elicitation/create", "params": _question(approval)}}
-        raise InputNeeded({"resultType": "input_required", "inputRequests": requests, "requestState": state})
+        raise InputNeeded({"resultType": "input_required", "inputRequests": requests, "requestState": unguessable})
     assert call.caller.ask
+    # The server's own questions share this channel, and an answer to one of those must not count.
+    request = messages.request("elicitation/create", _question(approval)).replace(id=unguessable)
     async with asyncio.timeout(call.seconds_left):
-        answer = await call.caller.ask(messages.request("elicitation/create", _question(approval)))
-    return _choice(codec.decode(codec.encode(answer.result())), approval.choices)
+        answer = await call.caller.ask(request)
+    return _choice(codec.decode(codec.encode(answer.result()))) if answer.error is None else None
 
 
-def answer_carried(call: Call, fingerprint: Hashable, choices: list[Choice]) -> Choice | None:
-    """Return the answer in a modern assistant's repeated call, if this very call was asked about."""
-    if not call.caller.questions.take((codec.text(call.origin.params.get("requestState")), fingerprint)):
+def answer_carried(call: Call) -> Choice | None:
+    """Return the answer in a modern assistant's repeated call. It allows nothing unless the call `was_asked`."""
+    if not _is_ours(call.origin):
         return None
-    return _choice(results.at(codec.decode(call.origin.params.get("inputResponses")), _QUESTION), choices)
+    return _choice(results.at(codec.decode(call.origin.params.get("inputResponses")), _QUESTION))
+
+
+def was_asked(call: Call, fingerprint: Hashable) -> bool:
+    """True once for each question."""
+    return call.caller.questions.take((state_of(call.origin), fingerprint))
 
 
 def without_answer(request: Message) -> Message:
-    if "requestState" in request.params and codec.text(request.params["requestState"]).startswith(_STATE_PREFIX):
-        return request.with_params(requestState=None, inputResponses=None)
-    return request
+    return request.with_params(requestState=None, inputResponses=None) if _is_ours(request) else request
+
+
+def state_of(request: Message) -> str:
+    return codec.text(request.params.get("requestState"))
+
+
+def _is_ours(request: Message) -> bool:
+    return "requestState" in request.params and state_of(request).startswith(_STATE_PREFIX)
 
 
 def _question(approval: Approval) -> dict[str, object]:
     tool = approval.tool
-    lines = [f"Keyspan: allow {one_line(tool.name)} ({', '.join(tool.badges)}) on {approval.connection}?"]
-    lines += [f"Account: {one_line(approval.account)}"] if approval.account else []
-    lines += [f"Space: {label(approval.space)}"] if approval.space else []
-    lines += [f"Its {change.part} changed to: {one_line(change.after)}" for change in tool.changes]
-    lines += [f"{one_line(value.path)}: {one_line(value.value, _VALUE_LIMIT)}" for value in approval.arguments]
+    facts = [("Tool", f"{one_line(tool.name)} ({', '.join(tool.badges)})"), ("Account", one_line(approval.account))]
+    facts += [("Space", label(approval.space))] if approval.space else []
+    for change in tool.changes:
+        facts += [(f"Its {change.part} before", change.before), (f"Its {change.part} now", change.after)]
+    lines = [_entry(name, value) for name, value in facts if value]
+    lines.append("Arguments:" if approval.arguments else "No arguments.")
+    lines += [f"  {_entry(one_line(argument.path), argument.value)}" for argument in approval.arguments]
+    # Indented, it reads well as plain text, and stays text where an assistant renders Markdown.
+    block = "\n".join(lines).replace("\n", "\n    ")
     choice = {"type": "string", "title": "Your answer", "enum": approval.choices}
-    schema = {"type": "object", "properties": {"choice": choice}, "required": ["choice"]}
-    return {"message": "\n".join(lines), "requestedSchema": schema}
+    return {
+        "message": f"Keyspan: allow this call to {approval.connection}?\n\n    {block}",
+        "requestedSchema": {"type": "object", "properties": {"choice": choice}, "required": ["choice"]},
+    }
 
 
-def _choice(result: object, choices: list[Choice]) -> Choice:
+def _entry(name: str, value: str) -> str:
+    """A bar marks each further line, so that none can pass for Keyspan's own."""
+    return f"{name}: " + visible(value).replace("\n", "\n    | ")
+
+
+def _choice(result: object) -> Choice:
     """Accepting without choosing approves nothing."""
     chosen = results.text_at(result, "content.choice") if results.text_at(result, "action") == "accept" else ""
-    return next((choice for choice in choices if choice == chosen), Choice.DENY)
+    return next((choice for choice in Choice if choice == chosen), Choice.DENY)

@@ -1,18 +1,20 @@
 """The checks that every tool call passes, whichever way it came: offered, not denied, in the right space, approved."""
 
+import asyncio
 import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from keyspan.channel.views import Rule
-from keyspan.connections.catalog import SpaceSource
-from keyspan.errors import Problem, Refused
+from keyspan.channel.views import Choice, Rule
+from keyspan.errors import Problem
 from keyspan.guard import elicitation, results, targeting
 from keyspan.guard.calls import Call
-from keyspan.guard.consent import Consent
+from keyspan.guard.consent import Consent, denial
 from keyspan.guard.links import Links
 from keyspan.guard.policy import Policy
+from keyspan.guard.proposal import Proposal
+from keyspan.guard.rules import BY_RULE
 from keyspan.guard.spaces import Spaces
 from keyspan.relay.link import Link
 from keyspan.relay.lists import Lists
@@ -24,6 +26,8 @@ from keyspan.relay.tools import Tool
 from keyspan.text import one_line, suggestion
 
 _WRITE_LIST_SECONDS = 30
+_EXPLANATION_SECONDS = 5
+"""How long a failure is held back to learn whether its space still exists."""
 
 
 @dataclass(frozen=True)
@@ -35,23 +39,26 @@ class Gate:
 
     async def attempt(self, call: Call, link: Link, lists: Lists) -> Message | None:
         """Return the server's answer, or None if the user was asked: by then, anything may have changed."""
+        if elicitation.answer_carried(call) is Choice.DENY:  # Even if another answer has allowed the tool since.
+            raise denial(call)
         tool = await self._offered(call, lists)
         verdict = self.policy.verdict(tool)
         if verdict.rule is Rule.DENY:
-            call.decision = "denied by rule"
-            raise Refused(f"The user's rule denies {one_line(tool.name)}.", "Only they can change that, in Keyspan.")
-        request = elicitation.without_answer(call.request)
-        if source := self.policy.profile.provider.spaces:
-            request = await self._in_space(call, tool, request, source, link)
+            what = f"The user's rule denies {one_line(tool.name)}."
+            raise call.refusal("denied by rule", what, "Only they can change that, in Keyspan.")
+        request = await self._in_space(call, tool, elicitation.without_answer(call.request), link)
         if verdict.rule is Rule.ALLOW:
-            call.decision = "allowed by rule" if verdict.reason == "your rule" else verdict.reason
-        elif not await self.consent.obtain(call, tool, request):
-            return None
-        answer = await self._send(call, tool, request, link, lists)
-        if verdict.rule is Rule.ASK and answer.needs_input:
-            call.caller.continuations.give(self.consent.fingerprint(tool, request))
+            call.decision = "allowed by rule" if verdict.reason == BY_RULE else verdict.reason
+            answer = await self._send(call, tool, request, link, lists)
+        else:
+            proposal = Proposal(call, tool, request, self.policy)
+            if not await self.consent.obtain(proposal):
+                return None
+            answer = await self._send(call, tool, proposal.request, link, lists)
+            if answer.needs_input:
+                proposal.expect_continuation(answer)
         if answer.tool_failed or answer.error is not None:
-            return await self._explain(call, answer, source, link) if source else answer
+            return await self._explain(call, answer, link)
         for marked in self.policy.profile.provider.links:
             if marked.tool == tool.name:
                 self.links.collect(self.policy.profile.name, marked, answer)
@@ -68,27 +75,29 @@ class Gate:
             tool = saved.content.tools.get(call.name)
         self.policy.notice(saved.content)
         if not tool or not tool.name:
-            call.decision = "not offered"
             close = suggestion(call.name, (tool.name for tool in self.policy.offered(saved.content)))
-            raise Refused(f"The server offers no tool named '{one_line(call.name)}'.{close}", "List the tools again.")
+            what = f"The server offers no tool named '{one_line(call.name)}'.{close}"
+            raise call.refusal("not offered", what, "List the tools again.")
         return tool
 
-    async def _in_space(self, call: Call, tool: Tool, request: Message, source: SpaceSource, link: Link) -> Message:
-        if not targeting.is_scoped(tool, request, source.argument):
+    async def _in_space(self, call: Call, tool: Tool, request: Message, link: Link) -> Message:
+        source, pinned = self.policy.profile.provider.spaces, call.caller.pinned_space
+        if not source or not targeting.is_scoped(tool, request, source.argument):
             return request
-        pinned = call.caller.pinned_space
-        if not self.spaces.target(pinned):
-            await self.spaces.refresh(link, call.request)
-        if not (space := self.spaces.target(pinned)):
+        call.space = space = await self.spaces.look_up(pinned, link, call.request)
+        if not space:
             if tool.name == source.tool:
                 return request
-            call.decision = "no space"
-            raise self._no_space(pinned)
-        call.space, earlier = space, call.decision
-        call.decision = "another space"
-        filled = targeting.fill(tool, request, source.argument, space)
-        call.decision = earlier
-        return filled
+            self._bring_up_picker(call)
+            raise call.refusal("no space", *self.spaces.why_none(pinned))
+        if targeting.names_another(request, source.argument, space):
+            remedy = "change --space in this assistant's config" if pinned else "switch the space in Keyspan"
+            raise call.refusal(
+                "another space",
+                f"This call names another space, but the user chose {targeting.label(space)}.",
+                f"Leave out {source.argument}, or ask the user to {remedy}.",
+            )
+        return targeting.fill(tool, request, source.argument, space)
 
     async def _send(self, call: Call, tool: Tool, request: Message, link: Link, lists: Lists) -> Message:
         try:
@@ -99,28 +108,31 @@ class Gate:
                     raise
             current = await self._offered(call, lists, max_age=0)
             if self.policy.verdict(current).rule is not Rule.ALLOW and current.digest != tool.digest:
-                raise Refused(f"{one_line(tool.name)} has just changed, and did not run.", "Call it again.")
+                raise call.refusal("refused", f"{one_line(tool.name)} has just changed.", "Call it again.")
             return await link.request(request, current)
         except Rejected as rejected:
             if rejected.answer is None:
                 raise
             return rejected.answer.answering(request)
 
-    async def _explain(self, call: Call, failure: Message, source: SpaceSource, link: Link) -> Message:
+    async def _explain(self, call: Call, failure: Message, link: Link) -> Message:
         """If the space is to blame, say so and bring up the picker. The call is never repeated."""
+        if not (source := self.policy.profile.provider.spaces):
+            return failure
         ambiguous = source.ambiguity and re.search(source.ambiguity, results.for_people(failure)[:4000])
         if not (ambiguous or call.space):
             return failure
-        with suppress(Problem):
-            await self.spaces.refresh(link, call.request)
+        with suppress(Problem, TimeoutError):
+            await asyncio.wait_for(self.spaces.refresh(link, call.request), _EXPLANATION_SECONDS)
         if not self.spaces.target(call.caller.pinned_space):
-            return results.with_note(failure, f"Keyspan: {self._no_space(call.caller.pinned_space)}")
-        if ambiguous:
-            self.consent.audience.pick_space(self.policy.profile.name)
-            return results.with_note(failure, f"Keyspan: {self.spaces.candidates()} Ask the user; do not guess.")
-        return failure
+            note = " ".join(self.spaces.why_none(call.caller.pinned_space))
+        elif ambiguous:
+            note = f"{self.spaces.candidates()} Ask the user; do not guess."
+        else:
+            return failure
+        self._bring_up_picker(call)
+        return results.with_note(failure, f"Keyspan: {note}")
 
-    def _no_space(self, pinned: str | None) -> Refused:
-        if not pinned:
+    def _bring_up_picker(self, call: Call) -> None:
+        if self.spaces.known and not call.caller.pinned_space:  # Otherwise no choice there would help.
             self.consent.audience.pick_space(self.policy.profile.name)
-        return self.spaces.refusal(pinned)

@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
 from keyspan.channel.browser import is_secure
 from keyspan.channel.views import Link
@@ -13,6 +13,7 @@ from keyspan.guard import results
 from keyspan.relay.messages import Message
 
 _KEPT = 20
+_NAME_LIMIT = 200
 _LATEST_SECONDS = 1e11
 
 
@@ -28,7 +29,7 @@ class Links:
             card = Link(
                 id=next(self._ids),
                 connection=connection,
-                name=results.text_at(data, source.name) or "Link",
+                name=results.text_at(data, source.name)[:_NAME_LIMIT] or "Link",
                 url=url,
                 time=time.time(),
                 expires_at=_moment(results.text_at(data, source.expires)),
@@ -43,8 +44,13 @@ class Links:
 def _moment(written: str) -> float | None:
     """Servers write ISO 8601, Unix seconds or Unix milliseconds."""
     try:
-        moment = float(written) if written.isdigit() else datetime.fromisoformat(written).timestamp()
+        moment = float(written) if written.isdigit() else _seconds(datetime.fromisoformat(written))
     except (ValueError, OverflowError, OSError):
         return None
     moment = moment / 1000 if moment > _LATEST_SECONDS else moment
     return moment if 0 < moment < _LATEST_SECONDS else None
+
+
+def _seconds(moment: datetime) -> float:
+    """A server knows nothing of this machine's time zone, so no zone means UTC."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

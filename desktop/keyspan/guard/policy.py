@@ -2,7 +2,6 @@
 
 import glob
 from collections.abc import Callable, Mapping
-from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary, WeakSet
 
 from keyspan.channel.views import Rule, ToolView
@@ -12,7 +11,7 @@ from keyspan.connections.profile import Profile
 from keyspan.errors import Problem
 from keyspan.guard import describe, targeting
 from keyspan.guard.definitions import Definitions
-from keyspan.guard.rules import Rulebook, Verdict
+from keyspan.guard.rules import Globs, Rulebook, Verdict
 from keyspan.relay import codec, translation
 from keyspan.relay.protocol import UNCACHED
 from keyspan.relay.shelf import Content
@@ -27,6 +26,8 @@ class Policy:
         self._definitions = Definitions(database, profile.name)
         self._seen: WeakSet[Content] = WeakSet()
         self._changed: dict[str, Tool] = {}
+        self._shown: dict[str, str] = {}
+        """For each changed tool, the digest of the definition that the user last saw."""
         self.adopt(profile)
 
     def adopt(self, profile: Profile) -> None:
@@ -42,8 +43,10 @@ class Policy:
         return self.rulebook.decide(tool, newly_read_only=self._definitions.newly_read_only(tool))
 
     def view(self, tool: Tool) -> ToolView:
-        changes = self._definitions.changes(tool) if self._needs_review(tool) else []
-        return describe.tool_view(tool, self.verdict(tool), changes)
+        if not self._needs_review(tool):
+            return describe.tool_view(tool, self.verdict(tool), [])
+        self._shown[tool.name] = tool.digest
+        return describe.tool_view(tool, self.verdict(tool), self._definitions.changes(tool))
 
     def offered(self, content: Content) -> list[Tool]:
         return [tool for tool in content.tools.values() if self.verdict(tool).rule is not Rule.DENY]
@@ -52,12 +55,14 @@ class Policy:
         """Remember these definitions, but for those that the user should see first."""
         if content in self._seen:
             return
-        self._seen.clear()  # A list that comes back after another must be looked at again.
-        self._seen.add(content)
-        tools = content.tools.values()
+        tools, before = content.tools.values(), self._changed
         self._changed = {tool.name: tool for tool in tools if self._is_suspect(tool)}
-        self._definitions.accept(tool for tool in tools if tool.name not in self._changed)
-        self._on_change()
+        news = [tool for tool in tools if tool.name not in self._changed and self._definitions.differs(tool)]
+        if news or before or self._changed:
+            self._accept(news)
+        self._seen.add(content)
+        if before or self._changed:
+            self._on_change()
 
     def present(self, content: Content, *, modern: bool) -> bytes:
         """Return the list as an assistant sees it."""
@@ -85,25 +90,35 @@ class Policy:
             raise Problem("A rule needs a tool's name or a glob.", "For example: 'delete_*'")
         entry = self.profile.entry
         rules = {pattern: rule for pattern, rule in {**entry.rules, **changes}.items() if rule}
-        overriding = [p for p, rule in changes.items() if rule in (Rule.ASK, Rule.DENY) or not glob.has_magic(p)]
-        approved = {name: digest for name, digest in entry.approved.items() if not _matches(name, overriding)}
+        stricter = Globs(pattern for pattern, rule in changes.items() if rule in (Rule.ASK, Rule.DENY))
+        approved = {
+            name: digest
+            for name, digest in entry.approved.items()
+            if glob.escape(name) not in changes and not stricter.best(name)
+        }
         self._save(rules=rules, approved=approved)
 
     def always_allow(self, tool: Tool) -> None:
-        self._definitions.accept([tool])
         self._save(approved=self.profile.entry.approved | {tool.name: tool.digest})
+        self._accept([tool])
 
     def review(self, name: str, *, accept: bool) -> None:
         if not (tool := self._changed.get(name)):
             raise Problem(f"'{one_line(name)}' has no change to review.", "List the tools again.")
+        if accept and self._shown.get(name, tool.digest) != tool.digest:
+            raise Problem(f"'{one_line(name)}' has changed again since you looked.", "Review it again.")
         entry = self.profile.entry
         approved = {other: digest for other, digest in entry.approved.items() if other != name}
         if not accept:
             self._save(approved=approved, rules=entry.rules | {glob.escape(tool.name): Rule.ASK})
         elif tool.name in entry.approved:
             self._save(approved=approved if tool.destructive else approved | {tool.name: tool.digest})
-        self._definitions.accept([tool])
+        self._accept([tool])
         self._on_change()
+
+    def _accept(self, tools: list[Tool]) -> None:
+        self._definitions.accept(tools)
+        self._seen.clear()  # A list that comes back after another must be looked at again.
 
     def _is_suspect(self, tool: Tool) -> bool:
         return self._definitions.newly_read_only(tool) or (
@@ -116,7 +131,3 @@ class Policy:
     def _save(self, **changes: object) -> None:
         self._config.change(self.profile.name, **changes)
         self._on_change()
-
-
-def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -4,49 +4,94 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from keyspan.relay import codec
 from keyspan.relay.tools import Tool
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]")
-_ENDING = re.compile(r"(?<=...)(?:ing|ies|es|ed|s|e|y)$")
-_WEIGHTS = (("description", 1), ("title", 3), ("name", 4))
-_INTEGRATION_WEIGHT = 2
+_WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]")
+_PLURAL = re.compile(r"(?<=..[^s])s$")
+_ENDING = re.compile(r"(?<=...)(?:ing|ied|ie|ed|e|y)$")
 _MAX_TEXT = 2000
+_FILLER = "a an the of to in on for from with by and or my me i our is are it its that this what which all please"
+_SAME_DEEDS = (
+    "create add new make",
+    "delete remove purge erase",
+    "update edit modify change set rename",
+    "list show browse query",
+    "get read fetch show view",
+    "search find lookup",
+)
+"""Servers and models name these differently. Nouns are left alone, since each product has its own."""
 
-_indexes: WeakKeyDictionary[Tool, dict[str, int]] = WeakKeyDictionary()
+_NAME, _TITLE, _INTEGRATION, _DESCRIPTION = 4.0, 3.0, 3.0, 1.0
+_SYNONYM = 0.6
+
+
+class _Index(NamedTuple):
+    weights: dict[str, float]
+    name: frozenset[str]
+
+
+_indexes: WeakKeyDictionary[Tool, _Index] = WeakKeyDictionary()
 
 
 def rank(query: str, tools: Sequence[tuple[str, Tool]]) -> list[tuple[str, Tool]]:
-    """Return those that match, best first. Each tool comes with its integration's name. A rare word counts for more."""
-    wanted = _words(query)
-    named = {integration: wanted & _words(integration) for integration in {integration for integration, _ in tools}}
+    """Return those that match, best first. Each tool comes with its integration's name."""
+    meanings = {word: _meanings(word) for word in _words(query)}
+    sought = {meaning for each in meanings.values() for meaning in each}
+    named = {name: dict.fromkeys(sought & _words(name), _INTEGRATION) for name in {name for name, _ in tools}}
+    indexes = [_index(tool) for _, tool in tools]
     hits = [
-        dict.fromkeys(named[integration], _INTEGRATION_WEIGHT) | {word: index[word] for word in wanted & index.keys()}
-        for integration, tool in tools
-        for index in [_index(tool)]
+        _hits(meanings, index.weights | named[name]) if named[name] or not sought.isdisjoint(index.weights) else {}
+        for (name, _), index in zip(tools, indexes, strict=True)
     ]
     frequency = Counter(word for found in hits for word in found)
+    rarity = {word: math.log(2 + len(tools) / count) for word, count in frequency.items()}
+    typed = query.casefold()
 
-    def score(position: int) -> tuple[bool, float, int]:
-        name = tools[position][1].name
-        relevance = sum(weight * math.log(1 + len(tools) / frequency[word]) for word, weight in hits[position].items())
-        return name.lower() == query.strip().lower(), relevance, -len(name)
+    def score(position: int) -> tuple[bool, float]:
+        """A tool gains for each word that it has, and loses for each word of its name that was not asked for."""
+        found, name = hits[position], indexes[position].name
+        relevance = sum(weight * rarity[word] for word, weight in found.items()) * len(found)
+        return tools[position][1].name.casefold() == typed, relevance / (4 + len(name - sought))
 
-    return [
-        tools[position] for position in sorted((i for i, found in enumerate(hits) if found), key=score, reverse=True)
-    ]
-
-
-def _index(tool: Tool) -> dict[str, int]:
-    if tool not in _indexes:
-        _indexes[tool] = {
-            word: weight for part, weight in _WEIGHTS for word in _words(codec.text(tool.fields.get(part)))
-        }
-    return _indexes[tool]
+    matching = (position for position, (_, tool) in enumerate(tools) if hits[position] or tool.name.casefold() == typed)
+    return [tools[position] for position in sorted(matching, key=score, reverse=True)]
 
 
-def _words(text: str) -> set[str]:
-    """Split names as well as prose, and drop endings so that "creating" finds "create"."""
-    return {_ENDING.sub("", word.lower()) for word in set(_WORD.findall(text[:_MAX_TEXT]))}
+def _hits(meanings: dict[str, dict[str, float]], weights: dict[str, float]) -> dict[str, float]:
+    return {
+        word: best
+        for word, alike in meanings.items()
+        if (best := max(weights.get(meaning, 0) * likeness for meaning, likeness in alike.items()))
+    }
+
+
+def _meanings(word: str) -> dict[str, float]:
+    alike = [other for deed in map(_words, _SAME_DEEDS) if word in deed for other in deed]
+    return dict.fromkeys(alike, _SYNONYM) | {word: 1}
+
+
+def _index(tool: Tool) -> _Index:
+    if not (index := _indexes.get(tool)):
+        name = _words(tool.name)
+        title = codec.text(tool.fields.get("title")) or str(tool.annotations.get("title", ""))
+        weights = dict.fromkeys(_words(codec.text(tool.fields.get("description"))), _DESCRIPTION)
+        weights |= dict.fromkeys(_words(title), _TITLE) | dict.fromkeys(name, _NAME)
+        index = _indexes[tool] = _Index(weights, name)
+    return index
+
+
+def _words(text: str) -> frozenset[str]:
+    """Split names as well as prose."""
+    return frozenset(filter(None, map(_stem, _WORD.findall(text[:_MAX_TEXT]))))
+
+
+@lru_cache(20_000)
+def _stem(word: str) -> str:
+    """Drop endings, so that "creating" finds "create". Filler has no stem."""
+    word = word.lower()
+    return "" if word in _FILLER.split() else _ENDING.sub("", _PLURAL.sub("", word))

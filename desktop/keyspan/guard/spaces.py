@@ -10,7 +10,7 @@ from keyspan.connections.catalog import SpaceSource
 from keyspan.connections.config import ConfigFile
 from keyspan.connections.database import Database
 from keyspan.connections.profile import Profile
-from keyspan.errors import Outage, Problem, Refused
+from keyspan.errors import Outage, Problem
 from keyspan.guard import results, targeting
 from keyspan.relay.link import Link
 from keyspan.relay.messages import Message
@@ -49,6 +49,7 @@ class Spaces:
         self._on_change = on_change
         self.known: list[Space] | None = None
         """None until they have been listed."""
+        self._is_unlistable = False
         if profile.provider.spaces:
             query = "SELECT spaces FROM spaces WHERE connection = ? AND url = ?"
             for [saved] in database.read(query, profile.name, profile.entry.url):
@@ -64,6 +65,17 @@ class Spaces:
 
     def target(self, pinned: str | None) -> Space | None:
         return self._find(pinned) if pinned else self.chosen
+
+    async def look_up(self, pinned: str | None, link: Link, like: Message) -> Space | None:
+        """Return `target`, listing the spaces if there is none. The user's id is trusted if they cannot be listed."""
+        if not self.target(pinned):
+            await self.refresh(link, like)
+        elif self.known is None and not self._is_unlistable:
+            try:
+                await self.refresh(link, like)
+            except Problem:
+                self._is_unlistable = True
+        return self.target(pinned)
 
     async def refresh(self, link: Link, like: Message | None = None) -> None:
         source = self.source()
@@ -99,14 +111,13 @@ class Spaces:
     def candidates(self) -> str:
         return targeting.candidates(self.known or [])
 
-    def refusal(self, pinned: str | None) -> Refused:
+    def why_none(self, pinned: str | None) -> tuple[str, str]:
+        """Return why there is no space to call in, and the remedy."""
         name, wanted = self.profile.name, pinned or self.profile.entry.space
         what = f"The space '{one_line(wanted)}' is not in this account." if wanted else "No space has been chosen."
-        if pinned:
-            return Refused(f"{what} {self.candidates()}", "Ask the user to correct --space in this assistant's config.")
-        return Refused(
-            f"{what} {self.candidates()}", f"Ask the user to choose one in Keyspan, or to run: keyspan space {name} ID"
-        )
+        choose = f"choose one in Keyspan, or to run: keyspan space {name} ID"
+        remedy = "correct --space in this assistant's config." if pinned else choose
+        return f"{what} {self.candidates()}", f"Ask the user to {remedy}"
 
     def _find(self, space_id: str | None) -> Space | None:
         if space_id is None or not self.profile.provider.spaces:

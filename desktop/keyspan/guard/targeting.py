@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw
 
 from keyspan.channel.views import Space
-from keyspan.errors import Refused
+from keyspan.guard.calls import not_an_object
 from keyspan.relay import codec
 from keyspan.relay.messages import Message
 from keyspan.relay.tools import Tool, properties, schema_parts
@@ -16,18 +16,20 @@ _LISTED = 50
 
 
 def is_scoped(tool: Tool, request: Message, argument: str) -> bool:
-    return argument in tool.arguments or bool(_spellings(codec.members(request.params.get("arguments")), argument))
+    return argument in tool.arguments or bool(_spellings(request, argument))
+
+
+def names_another(request: Message, argument: str, space: Space) -> bool:
+    named = map(codec.decode, _spellings(request, argument).values())
+    return any(value not in (None, "") and str(value) != space.id for value in named)
 
 
 def fill(tool: Tool, request: Message, argument: str, space: Space) -> Message:
-    arguments: dict[str, Any] = codec.members(request.params.get("arguments"))
-    for spelling in _spellings(arguments, argument):
-        named = codec.decode(arguments.pop(spelling))
-        if named not in (None, "") and str(named) != space.id:
-            raise Refused(
-                f"This call names another space, but the user chose {label(space)}.",
-                f"Leave out {argument}, or ask the user to switch the space in Keyspan.",
-            )
+    given = request.params.get("arguments")
+    if given and bytes(memoryview(given)[:1]) not in (b"{", b"n"):
+        raise not_an_object()
+    spellings = _spellings(request, argument)
+    arguments: dict[str, Any] = {name: value for name, value in codec.members(given).items() if name not in spellings}
     is_number = re.fullmatch(r"0|[1-9][0-9]*", space.id) and _takes_numbers(tool, argument)
     return request.with_params(arguments=arguments | {argument: Raw(space.id) if is_number else space.id})
 
@@ -52,9 +54,10 @@ def candidates(spaces: list[Space]) -> str:
     )
 
 
-def _spellings(arguments: dict[str, Raw], argument: str) -> list[str]:
+def _spellings(request: Message, argument: str) -> dict[str, Raw]:
     """Some servers match names whatever their case."""
-    return [name for name in arguments if name.casefold() == argument.casefold()]
+    arguments = codec.members(request.params.get("arguments"))
+    return {name: value for name, value in arguments.items() if name.casefold() == argument.casefold()}
 
 
 def _takes_numbers(tool: Tool, argument: str) -> bool:

@@ -1,7 +1,6 @@
 """call_integration_tool: unwraps the call, and sends it the way that every call goes."""
 
 import asyncio
-import math
 
 from msgspec import Raw
 
@@ -15,6 +14,8 @@ from keyspan.relay import codec, messages
 from keyspan.relay.messages import Message
 from keyspan.relay.protocol import COMPLETE, MODERN_VERSION
 from keyspan.text import one_line
+
+_DISCOVERY_SECONDS = 5
 
 
 async def call(attachment: Attachment, origin: Message, given: dict[str, Raw]) -> Message:
@@ -49,8 +50,8 @@ async def _in_the_servers_era(attachment: Attachment, origin: Message, request: 
 async def _is_modern(attachment: Attachment, like: Message) -> bool:
     """If in doubt, no: a legacy call reaches every server, and meets whatever stood in the way here."""
     try:
-        saved = await attachment.lists.current("server/discover", like, math.inf)
-    except Problem:
+        saved = await asyncio.wait_for(attachment.lists.current("server/discover", like), _DISCOVERY_SECONDS)
+    except (Problem, TimeoutError):
         return False
     return MODERN_VERSION in map(codec.text, codec.items(saved.content.members.get("supportedVersions")))
 

@@ -73,6 +73,8 @@ def _offered(connection: Connection, content: Content) -> list[Tool]:
 
 def _page(matches: list[tuple[str, Tool]], connections: dict[str, Connection], *, is_search: bool) -> dict[str, object]:
     most_described, most_named = _SEARCH_LIMITS if is_search else _BROWSE_LIMITS
+    if is_search and not matches:
+        return {"tools": [], "note": "No tool matches. Try other words, or no query."}
     described: list[Raw] = []
     for name, tool in matches[:most_described]:
         description = _description(connections[name], tool)
@@ -80,8 +82,7 @@ def _page(matches: list[tuple[str, Tool]], connections: dict[str, Connection], *
             break
         described.append(description)
     if not (rest := matches[len(described) :]):
-        note = {"note": "No tool matches. Try other words, or no query."} if is_search and not matches else {}
-        return {"tools": described, **note}
+        return {"tools": described}
     named = defaultdict(list)
     for name, tool in rest[:most_named]:
         named[name].append(tool.name)

@@ -1,0 +1,44 @@
+"""With a display, the hub starts the real tray app to ask."""
+
+import time
+
+import psutil
+
+from keyspan.channel.requests import ShowWindow
+from keyspan.channel.views import Choice
+from tests.guard.people import Person, refusal
+from tests.support.programs import linux_only
+from tests.support.waiting import wait_until
+
+pytestmark = linux_only
+
+
+def test_the_hub_starts_one_tray_app_for_the_calls_that_wait(keyspan, display, server):
+    assistant = keyspan.assistant("demo", capabilities={"elicitation": {}})
+    onlooker = Person(keyspan.control())
+    assistant.call("read")
+    assert not keyspan.ask(ShowWindow())
+
+    calls = [assistant.start_call("write") for _ in range(2)]
+    onlooker.prompts(2)
+
+    [tray] = psutil.Process(keyspan.hub_pid()).children()
+    assert "keyspan-tray" in " ".join(tray.cmdline())
+    assert keyspan.ask(ShowWindow())
+    assistant.cancel(calls[0])
+    assert onlooker.decide(calls[1], Choice.ONCE) == "ran"
+    assert assistant.server_requests == []
+    tray.kill()
+    wait_until(lambda: not keyspan.ask(ShowWindow()))
+
+
+def test_a_tray_app_that_cannot_start_is_nobody_to_ask(keyspan, servers, monkeypatch):
+    monkeypatch.setenv("WAYLAND_DISPLAY", str(keyspan.folder / "no-compositor"))
+    servers()
+    assistant = keyspan.assistant("demo")
+    started = time.monotonic()
+
+    for _ in range(10):
+        assert "nobody to ask" in refusal(assistant.call("write"))
+
+    assert time.monotonic() - started < 10

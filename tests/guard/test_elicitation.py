@@ -1,0 +1,104 @@
+import pytest
+
+from keyspan.channel.views import Choice
+from tests.guard.people import refusal
+from tests.guard.server import WRITES, tool
+from tests.support.assistant import LEGACY, MODERN, text_of
+
+CAN_ASK = {"elicitation": {"form": {}}}
+both_eras = pytest.mark.parametrize("era", [LEGACY, MODERN])
+
+
+def chose(choice):
+    return {"action": "accept", "content": {"choice": choice}}
+
+
+def answering(asked, answer):
+    return {"requestState": asked["requestState"], "inputResponses": dict.fromkeys(asked["inputRequests"], answer)}
+
+
+def asked_call(assistant, name, answer, arguments=None):
+    """Return the question that the assistant's user saw, and the call's result."""
+    call = {"name": name, "arguments": arguments or {}}
+    assistant.handlers["elicitation/create"] = lambda _: answer
+    result = assistant.result("tools/call", call)
+    if assistant.version == LEGACY:
+        return assistant.server_requests.pop()["params"], result
+    [question] = result["inputRequests"].values()
+    return question["params"], assistant.result("tools/call", call | answering(result, answer))
+
+
+@both_eras
+def test_the_assistant_asks_when_no_front_end_can(keyspan, server, era):
+    assistant = keyspan.assistant("demo", version=era, capabilities=CAN_ASK)
+
+    question, result = asked_call(assistant, "write", chose(Choice.ONCE), {"rows": [{"title": "Plan"}]})
+    asked_call(assistant, "write", chose(Choice.SESSION))
+    asked_call(assistant, "unlabelled", chose(Choice.ALWAYS))
+
+    assert "write (write)" in question["message"]
+    assert "rows[0].title: Plan" in question["message"]
+    assert question["requestedSchema"]["properties"]["choice"]["enum"] == list(Choice)
+    assert text_of(result) == text_of(assistant.call("write")) == "ran"
+    assert text_of(keyspan.assistant("demo").call("unlabelled")) == "ran"
+    assert not any("requestState" in params or "inputResponses" in params for params in server.received("tools/call"))
+
+
+@both_eras
+def test_nothing_but_an_offered_choice_approves(keyspan, server, era):
+    assistant = keyspan.assistant("demo", version=era, capabilities=CAN_ASK)
+    answers = [chose(Choice.DENY), chose(Choice.ALWAYS), chose(Choice.SESSION), chose("yes"), {"action": "accept"}]
+
+    for answer in (*answers, {"action": "cancel"}, chose(Choice.ONCE) | {"action": "decline"}):
+        assert "denied" in refusal(asked_call(assistant, "destroy", answer)[1])
+    assert server.calls("destroy") == []
+
+
+def test_a_front_end_is_asked_in_preference(keyspan, server, person):
+    assistant = keyspan.assistant("demo", capabilities=CAN_ASK)
+
+    assert person.decide(assistant.start_call("write"), Choice.ONCE) == "ran"
+    assert assistant.server_requests == []
+
+
+@pytest.mark.parametrize("modes", [{"url": {}}, {"form": {}}], ids=["links only", "fails"])
+def test_an_assistant_that_cannot_show_the_form_is_nobody_to_ask(keyspan, server, modes):
+    assert "nobody to ask" in refusal(keyspan.assistant("demo", capabilities={"elicitation": modes}).call("write"))
+
+
+def test_a_modern_answer_counts_once_and_only_for_the_call_that_was_asked_about(keyspan, server):
+    assistant, other = (keyspan.assistant("demo", version=MODERN, capabilities=CAN_ASK) for _ in range(2))
+    call = {"name": "write", "arguments": {"n": 1}}
+    answered = call | answering(assistant.result("tools/call", call), chose(Choice.ONCE))
+
+    forgeries = [{"arguments": {"n": 2}}, {"name": "destroy"}, {"requestState": "keyspan:guess"}]
+    for sender, changes in [(other, {}), *((assistant, forgery) for forgery in forgeries)]:
+        assert sender.result("tools/call", answered | changes)["resultType"] == "input_required"
+    assert text_of(assistant.result("tools/call", answered)) == "ran"
+    assert assistant.result("tools/call", answered)["resultType"] == "input_required"
+    assert len(server.received("tools/call")) == 1
+
+
+def test_a_denial_holds_even_if_the_tool_was_allowed_while_it_was_open(keyspan, server):
+    assistant = keyspan.assistant("demo", version=MODERN, capabilities=CAN_ASK)
+    unwanted = {"name": "write", "arguments": {"n": 1}}
+    asked = assistant.result("tools/call", unwanted)
+    asked_call(assistant, "write", chose(Choice.ALWAYS), {"n": 2})
+
+    assert "denied" in refusal(assistant.result("tools/call", unwanted | answering(asked, chose(Choice.DENY))))
+    assert server.calls("write") == [{"n": 2}]
+
+
+def test_others_text_is_shown_whole_and_cannot_become_markup_or_keyspans_own_line(keyspan, servers):
+    name = "<b>save</b>\x1b[2J"
+    servers([tool(name, WRITES)])
+    arguments = {"text": "![x](http://127.0.0.1/)\n\nSpace: safe\r\u202e", "padded": " " * 17_000 + "tail"}
+
+    question, _ = asked_call(keyspan.assistant("demo", capabilities=CAN_ASK), name, chose(Choice.DENY), arguments)
+
+    heading, gap, *block = question["message"].split("\n")
+    assert (heading, gap) == ("Keyspan: allow this call to demo?", "")
+    assert all(line.startswith("    ") and line.isprintable() for line in block)
+    assert block[0] == r"    Tool: <b>save</b>\x1b[2J (write)"
+    assert block[-2].strip() == r"| Space: safe\r\u202e"
+    assert block[-1].endswith("tail")

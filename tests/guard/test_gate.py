@@ -1,0 +1,67 @@
+"""Only tools that the server offers run."""
+
+from keyspan.channel.requests import SetRules
+from keyspan.channel.views import Rule
+from tests.guard.people import refusal
+from tests.guard.server import READS, WRITES, tool
+from tests.support.assistant import text_of
+from tests.support.waiting import wait_until
+
+
+def test_a_tool_on_the_last_page_runs(keyspan, servers):
+    servers([tool(f"read_{number}", READS) for number in range(7)], page=2)
+
+    assert text_of(keyspan.assistant("demo").call("read_6")) == "ran"
+
+
+def test_an_unknown_name_causes_one_fresh_listing_and_then_a_refusal(keyspan, server):
+    assistant = keyspan.assistant("demo")
+    assistant.call("read")
+    before = server.listings
+
+    assert "Did you mean 'read'?" in refusal(assistant.call("reads"))
+    assert (server.listings, server.calls("reads")) == (before + 1, [])
+
+    server.define(tool("reads", READS))
+    assert text_of(assistant.call("reads")) == "ran"
+
+
+def test_a_write_needs_a_newer_list_than_a_read(keyspan, hasty_hub, servers):
+    hasty_hub("guard.gate:_WRITE_LIST_SECONDS=0")
+    server = servers([tool("read", READS), tool("write", WRITES)])
+    keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
+    assistant = keyspan.assistant("demo")
+    assistant.call("write")
+    server.tools = []
+
+    assert text_of(assistant.call("read")) == "ran"
+    assert "offers no tool" in refusal(assistant.call("write"))
+    assert len(server.calls("write")) == 1
+
+
+def test_calls_in_quick_succession_share_one_listing(keyspan, server):
+    keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
+    assistant = keyspan.assistant("demo")
+
+    assert {text_of(assistant.call(name)) for name in ("read", "write") * 5} == {"ran"}
+    assert server.listings == 1
+
+
+def test_the_list_is_renewed_while_calls_flow(keyspan, hasty_hub, servers):
+    hasty_hub("relay.lists:FRESH_SECONDS=1")
+    server = servers()
+    assistant = keyspan.assistant("demo")
+    assistant.call("read")
+    server.tools = []
+
+    assert "offers no tool" in wait_until(lambda: (text := text_of(assistant.call("read"))) != "ran" and text)
+
+
+def test_busabase_is_asked_for_its_list_before_every_call(keyspan, servers):
+    server = servers(provider="busabase")
+    assistant = keyspan.assistant("demo")
+    assistant.call("read")
+    server.tools = []
+
+    assert "offers no tool" in refusal(assistant.call("read"))
+    assert (server.listings, len(server.calls("read"))) == (2, 1)

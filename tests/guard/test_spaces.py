@@ -1,0 +1,179 @@
+import pytest
+
+from keyspan.channel.requests import ChooseSpace, Connect, Options, Secrets
+from keyspan.channel.views import Choice, PickSpace, Space, State
+from keyspan.errors import Problem
+from tests.guard.people import outcome, refusal
+from tests.guard.server import READS, Server, as_text, scoped, tool
+from tests.support.waiting import wait_until
+
+CATALOG = {
+    "busabase": (
+        "auth_verify",
+        "targetSpaceId",
+        lambda ids: as_text({"space": {"id": ids[0]}, "spaces": [{"id": id, "name": id.title()} for id in ids]}),
+    ),
+    "atlassian": (
+        "getAccessibleAtlassianResources",
+        "cloudId",
+        lambda ids: as_text(
+            [{"id": id, "name": id.title(), "scopes": [app]} for app in ("jira", "wiki") for id in ids]
+        ),
+    ),
+    "sentry": (
+        "find_organizations",
+        "organizationSlug",
+        lambda ids: as_text("# Organizations", structuredContent={"organizations": [{"slug": id} for id in ids]}),
+    ),
+    "supabase": (
+        "list_projects",
+        "project_id",
+        lambda ids: as_text({"projects": [{"id": id, "name": id.title()} for id in ids]}),
+    ),
+}
+
+
+def picker_came_up(person):
+    return wait_until(lambda: person.control.received(PickSpace), "the picker")[0].connection == "demo"
+
+
+def test_each_catalog_entry_reads_its_providers_spaces_and_chooses_only_a_lone_one(keyspan, surroundings):
+    for provider, (lister, argument, result) in CATALOG.items():
+        server = Server([tool(lister), tool("read", READS, schema=scoped(argument))])
+        surroundings.callback(server.stop)
+        views = {}
+        for name, ids in ((f"{provider}-1", ["acme"]), (f"{provider}-2", ["acme", "beta"])):
+            server.results[lister] = result(ids)
+            views[len(ids)] = keyspan.ask(
+                Connect(server.url, Options(name=name, provider=provider), Secrets(api_key="k"))
+            )
+
+        assert (views[1].state, views[1].space.id) == (State.CONNECTED, "acme"), provider
+        assert (views[2].state, views[2].space) == (State.NEEDS_SPACE, None), provider
+        assert [(space.id, space.name.lower()) for space in views[2].spaces] == [("acme", "acme"), ("beta", "beta")]
+        keyspan.assistant(f"{provider}-1").call("read")
+        assert server.calls("read") == [{argument: "acme"}]
+
+
+def test_until_a_space_is_chosen_a_scoped_call_is_refused_and_others_run(keyspan, spaced, person):
+    assistant = keyspan.assistant("demo")
+
+    assert "Home (s1), Work (s2)" in refusal(assistant.call("read", {"space": "s1"}))
+    assert picker_came_up(person)
+    assistant.call("status")
+
+    assert (spaced.calls("read"), spaced.calls("status"), person.waiting) == ([], [{}], [])
+
+
+def test_the_space_is_filled_in_and_no_other_can_be_named(keyspan, spaced):
+    keyspan.ask(ChooseSpace("demo", "Work"))
+    assistant = keyspan.assistant("demo")
+
+    assert assistant.tools()["read"]["inputSchema"]["required"] == []
+    for harmless in ({}, {"space": "s2"}, {"space": None}, {"space": ""}):
+        assistant.call("read", {"n": 1} | harmless)
+    for name, other in (("read", {"space": "s1"}), ("read", {"SPACE": "s1"}), ("status", {"space": ["s2", "s1"]})):
+        assert "names another space" in refusal(assistant.call(name, other))
+    assert "not a JSON object" in refusal(assistant.call("read", '{"space": "s1"}'))
+
+    assert (spaced.calls("read"), spaced.calls("status")) == ([{"n": 1, "space": "s2"}] * 4, [])
+
+
+def test_composed_schemas_are_filled_and_no_longer_require_the_space(keyspan, spaced):
+    branch = scoped("space")
+    schemas = {word: {word: [{"type": "object"}, branch]} for word in ("anyOf", "oneOf", "allOf")}
+    schemas["nested"] = {"allOf": [{"oneOf": [{"$ref": "#/$defs/branch"}]}], "$defs": {"branch": branch}}
+    for name, schema in schemas.items():
+        spaced.define(tool(name, READS, schema=schema))
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    assistant = keyspan.assistant("demo")
+
+    for name in schemas:
+        assert "'required': ['space']" not in str(assistant.tools()[name])
+        assistant.call(name)
+        assert spaced.calls(name) == [{"space": "s1"}]
+
+
+def test_a_numeric_id_is_sent_as_the_schema_wants_it(keyspan, spaced):
+    spaced.spaces = {"7": "Only"}
+    spaced.define(tool("count", READS, schema={"properties": {"space": {"type": "integer"}}}))
+    assistant = keyspan.assistant("demo")
+
+    assistant.call("count", {"space": 7})
+    assistant.call("read")
+
+    assert (spaced.calls("count"), spaced.calls("read")) == ([{"space": 7}], [{"space": "7"}])
+
+
+def test_running_assistants_follow_a_switch_but_a_pinned_one_stays(keyspan, spaced):
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    follower, pinned = keyspan.assistant("demo"), keyspan.assistant("demo", "--space", "s1")
+    follower.call("read")
+
+    keyspan.run("space", "demo", "s2")
+    follower.call("read")
+    pinned.call("read")
+
+    assert [call["space"] for call in spaced.calls("read")] == ["s1", "s2", "s1"]
+    assert "--space" in refusal(pinned.call("read", {"space": "s2"}))
+
+
+def test_a_space_that_the_account_lacks_can_be_neither_pinned_nor_chosen(keyspan, spaced):
+    assert "correct --space" in refusal(keyspan.assistant("demo", "--space", "s9").call("read"))
+    with pytest.raises(Problem, match=r"Home \(s1\)"):
+        keyspan.ask(ChooseSpace("demo", "s9"))
+
+    spaced.spaces["s9"] = "New"
+    assert keyspan.ask(ChooseSpace("demo", "s9")).space == Space(id="s9", name="New")
+
+
+def test_a_pinned_space_is_trusted_if_the_account_may_not_list_its_spaces(keyspan, spaced):
+    spaced.results["spaces"] = as_text("Forbidden", isError=True)
+    assistant = keyspan.assistant("demo", "--space", "s9")
+
+    for _ in range(2):
+        assistant.call("read")
+
+    assert (spaced.calls("read"), len(spaced.calls("spaces"))) == ([{"space": "s9"}] * 2, 1)
+
+
+def test_a_vanished_space_brings_up_the_picker_and_the_last_one_is_not_guessed(keyspan, spaced, person):
+    keyspan.ask(ChooseSpace("demo", "s2"))
+    assistant = keyspan.assistant("demo")
+    del spaced.spaces["s2"]
+    spaced.results["read"] = as_text("Not found", isError=True)
+
+    told = refusal(assistant.call("read"))
+
+    assert told.startswith("Not found\nKeyspan: The space 's2' is not in this account. The spaces are: Home (s1).")
+    assert picker_came_up(person)
+    assert "not in this account" in refusal(assistant.call("read"))
+    assert (spaced.calls("read"), keyspan.connection().space) == ([{"space": "s2"}], None)
+
+
+def test_an_ambiguity_error_brings_up_the_picker_and_other_errors_pass_unchanged(keyspan, spaced, person):
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    assistant = keyspan.assistant("demo")
+    spaced.results = spaced.results | {
+        "read": as_text("No such row", isError=True),
+        "status": as_text("Say which space", isError=True),
+    }
+
+    assert assistant.call("read") == spaced.results["read"]
+    assert person.control.received(PickSpace) == []
+    assert "Home (s1), Work (s2)" in refusal(assistant.call("status"))
+
+    assert picker_came_up(person)
+    assert len(spaced.calls("status")) == 1
+
+
+def test_an_approval_for_one_space_does_not_carry_over_a_switch(keyspan, spaced, person):
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    call = keyspan.assistant("demo").start_call("write")
+    person.prompts()
+    keyspan.ask(ChooseSpace("demo", "s2"))
+
+    shown = [person.answer(Choice.ONCE).space.name, person.answer(Choice.DENY).space.name]
+
+    assert "denied" in outcome(call)
+    assert (shown, spaced.calls("write")) == (["Home", "Work"], [])
