@@ -6,7 +6,7 @@ from PySide6.QtGui import QTextDocumentFragment
 from PySide6.QtWidgets import QLabel
 
 from keyspan.demo.ledger import Account
-from keyspan.tray.kit.literal import for_desktop
+from keyspan.tray.kit.literal import for_desktop, for_panel
 from tests.tray.support.user import item_of
 
 MARKUP = "<b>R&D</b>\x1b\u202e"
@@ -43,6 +43,10 @@ def test_in_the_approval_prompt(keyspan, marked_up, app, user):
 
 def test_in_the_menu(marked_up, icon):
     assert item_of(icon.contextMenu(), "demo", "<b>").text() == SHOWN.replace("&", "&&")
+
+
+def test_in_a_menu_that_the_panel_draws():
+    assert for_panel("add_note", 60) == "add__note"
 
 
 def test_in_a_notification():

@@ -75,4 +75,4 @@ def test_an_ended_sign_in_notifies_once_and_the_click_leads_to_it(keyspan, demo,
     user.wait(lambda: item_of(icon.contextMenu(), "third"))
     assert (shown, icon.mood) == (["demo needs you"], Mood.NEEDS_YOU)
     icon.messageClicked.emit()
-    user.sees("Your sign-in has ended.")
+    user.sees("Sign in again to keep using it.")

@@ -27,7 +27,7 @@ def smooth(qapp):
         qapp.processEvents()
         awake.disconnect(watching)
         longest = max(after - before for before, after in zip(looks, [*looks[1:], time.thread_time()], strict=True))
-        print(f"\n{what}: {longest * 1000:.0f} ms", end="")
+        print(f"{what}: {longest * 1000:.0f} ms")
         assert longest < LONGEST_STALL
 
     return timed

@@ -27,6 +27,7 @@ class App(QObject):
         self.icon: TrayIcon | None = None
         self._commands = self.window.commands
         self._notices = Notices()
+        self._just_launched = True
         self._commands.approval_wanted.connect(self.approvals.open_at)
         self._commands.quit_wanted.connect(self.finished)
         self.hub.told.connect(self._react)
@@ -80,6 +81,9 @@ class App(QObject):
 
     def _notify(self) -> None:
         if self.icon and self.hub.attached:
+            # A window that the launch has just opened may not be active yet, but it shows the same.
+            looking = QApplication.activeWindow() or (self._just_launched and self.window.isVisible())
+            self._just_launched = False
             news = self._notices.fresh(self.hub.snapshot)
-            if news and not QApplication.activeWindow() and not self._commands.is_asking():
+            if news and not looking and not self._commands.is_asking():
                 self.icon.notify(news)

@@ -83,7 +83,7 @@ class Sidebar(QWidget):
 
 
 def _connection_tile(view: ConnectionView) -> Tile:
-    return Tile(view.name, wording.status(view), wording.tone(view), avatar=view.title)
+    return Tile(view.name, wording.status(view), wording.tone(view), avatar=wording.emblem(view))
 
 
 def _section_tile(section: Section) -> Tile:

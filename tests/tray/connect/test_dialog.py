@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 
@@ -10,6 +11,15 @@ TWO_ACCOUNTS = [
     Account(id="you", email="you@example.com", spaces={"team": "Team"}),
     Account(id="work", email="work@example.com", spaces={"office": "Office"}),
 ]
+
+
+@pytest.fixture
+def browser_at_work(keyspan, providers, browser):
+    """One account is connected, and the browser is signed in to the other."""
+    provider = providers(accounts=TWO_ACCOUNTS)
+    keyspan.add_to_catalog(provider)
+    keyspan.connect(provider)
+    browser.account = "work"
 
 
 def paste(user, url):
@@ -98,22 +108,14 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     assert not browser.tabs
 
 
-def test_add_account_makes_a_second_connection(keyspan, providers, browser, app, user):
-    provider = providers(accounts=TWO_ACCOUNTS)
-    keyspan.add_to_catalog(provider)
-    keyspan.connect(provider)
-    browser.account = "work"
+def test_add_account_makes_a_second_connection(keyspan, browser_at_work, app, user):
     user.choose(user.button("More").menu(), "Add account…")
     user.click("Sign in")
     user.sees("“demo-2” in your assistants", "work@example.com")
     assert keyspan.connection("demo").account == "you@example.com"
 
 
-def test_signing_in_as_someone_else_is_confirmed_first(keyspan, providers, browser, app, user):
-    provider = providers(accounts=TWO_ACCOUNTS)
-    keyspan.add_to_catalog(provider)
-    keyspan.connect(provider)
-    browser.account = "work"
+def test_signing_in_as_someone_else_is_confirmed_first(browser_at_work, app, user):
     user.choose(user.button("More").menu(), "Sign in again")
     user.sees("You signed in as work@example.com, but this connection belongs to you@example.com.")
     user.click("Switch")

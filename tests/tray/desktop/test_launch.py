@@ -5,6 +5,7 @@ import pytest
 
 from keyspan.channel.requests import ShowWindow
 from tests.support.waiting import PATIENCE, wait_until
+from tests.tray.support.desktop import program
 
 
 def test_in_the_background_only_the_icon_shows_until_a_second_launch(keyspan, desktop):
@@ -63,3 +64,15 @@ def test_an_idle_app_never_wakes(keyspan, demo, desktop):
         return app.num_ctx_switches() == before
 
     wait_until(sleeps_for_two_seconds)
+
+
+def test_the_demo_goes_from_its_first_screen_to_a_link_card(keyspan, desktop):
+    demo = desktop.start(program("keyspan"), "demo")
+    for step in "Sign in", "Team, team", "Use this space", "Allow once":
+        desktop.click(step)
+    desktop.find("share_note")
+    for step in "Allow once", "Done", "Activity":
+        desktop.click(step)
+    desktop.find("demo · Expires: ")
+    desktop.xdotool("key", "ctrl+q")
+    assert demo.wait(PATIENCE) == 0

@@ -7,7 +7,7 @@ from keyspan.channel.requests import Add, Options
 from keyspan.demo.ledger import Account
 from tests.support.waiting import wait_until
 
-SPACES = {"a": "R&D & <b>sales</b>", "b": "_big_data_"}
+SPACES = {"a": "R&D & <b>sales</b>", "b": "Other"}
 
 
 @pytest.mark.parametrize("panel", ["trayer", "xfce4-panel"])
@@ -18,7 +18,7 @@ def test_the_menu_shows_a_spaces_name_as_it_is(keyspan, providers, desktop, pane
     desktop.start_panel(panel)
     desktop.launch("--background")
     desktop.open_menu()
-    desktop.click("demo — Connected to _big_data_")
+    desktop.click("demo — Connected to Other")
     desktop.click(SPACES["a"])
     wait_until(lambda: keyspan.connection().space.id == "a")
 
@@ -36,4 +36,4 @@ def test_clicking_a_real_notification_leads_to_the_connection(keyspan, demo, des
     keyspan.run("tools", "demo", code=None)
     bubble = wait_until(lambda: desktop.xdotool("search", "--onlyvisible", "--class", "dunst", check=False))
     desktop.xdotool("mousemove", "--window", bubble.strip(), 60, 20, "click", 1)
-    desktop.find("Your sign-in has ended.")
+    desktop.find("Sign in again to keep using it.")

@@ -32,3 +32,10 @@ def test_a_sign_in_that_an_assistant_starts_opens_one_tab_and_shows_its_progress
     user.wait(lambda: browser.tabs)[0].start("consent")
     user.sees("Connected")
     assert len(browser.tabs) == 1
+
+
+def test_a_locked_keychain_is_shown_as_locked_not_as_signed_out(keyspan, keychain, provider, app, user):
+    keyspan.connect(provider)
+    keychain.lock()
+    keyspan.kill_hub()
+    user.sees("demo, Locked", "Your sign-in is safe")

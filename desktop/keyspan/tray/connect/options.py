@@ -74,13 +74,14 @@ class OptionsStep(QWidget):
         title = column(
             Line(self._provider.title, scale=1.4, bold=True), Line(self._provider.url, Tone.QUIET), spacing=0
         )
+        leave = Button("Cancel" if self._existing or self._named else "Back", self.dismissed.emit)
         body = scrolling(column(self._explanation, self._fields, self._scopes, STRETCH, spacing=14))
         self.setLayout(
             column(
                 row(avatar, title, spacing=12, grow=title),
                 self.banner,
                 body,
-                row(self._more, STRETCH, Button("Back", self.dismissed.emit), self._go),
+                row(self._more, STRETCH, leave, self._go),
                 spacing=14,
                 margin=MARGIN,
                 grow=body,
@@ -110,7 +111,7 @@ class OptionsStep(QWidget):
         return {
             Way.KEY: [self._key],
             Way.CLIENT_CREDENTIALS: [self._client_id, self._client_secret],
-            Way.OAUTH: [self._client_id] if self._provider.own_client else [],
+            Way.OAUTH: [self._client_id] if self._provider.own_client and not self._existing else [],
             None: [],
         }[self._chosen_way()]
 

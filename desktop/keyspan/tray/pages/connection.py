@@ -20,9 +20,9 @@ from keyspan.tray.pages.tools import ToolsTab
 _HEADLINES = {
     State.NEW: "Sign in to start using it.",
     State.NEEDS_SPACE: "Choose a space for assistants to work in.",
-    State.OFFLINE: "The server cannot be reached. You are still signed in.",
-    State.LOCKED: "Keyspan cannot read your keychain.",
-    State.EXPIRED: "Your sign-in has ended.",
+    State.OFFLINE: "It is offline. You are still signed in.",
+    State.LOCKED: "Your sign-in is safe, but locked away.",
+    State.EXPIRED: "Sign in again to keep using it.",
     State.REVOKED: "Access is revoked. Assistants cannot use it.",
 }
 
@@ -58,7 +58,7 @@ class ConnectionPage(Page):
         if not view or view == self._view:
             return
         self._view = view
-        self._avatar.set_title(view.title)
+        self._avatar.set_title(wording.emblem(view))
         self._title.setText(view.name)
         self._status.setText(wording.status(view))
         self._status.set_tone(wording.tone(view))
@@ -77,7 +77,7 @@ class ConnectionPage(Page):
     def _draw_banner(self, view: ConnectionView) -> None:
         tone = Tone.WARNING if view.needs_user else Tone.QUIET
         if view.state in _HEADLINES:
-            self._banner.say(tone, _HEADLINES[view.state], view.detail, self._next_step(view))
+            self._banner.say(tone, _HEADLINES[view.state], wording.detail(view), self._next_step(view))
         elif view.changed_tools and not view.sign_in:
             changed = f"The server has changed {wording.count(view.changed_tools, 'tool')}."
             self._banner.say(

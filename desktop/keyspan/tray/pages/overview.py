@@ -25,9 +25,9 @@ class Overview(QWidget):
         self._access, self._ends, self._used, self._attached = Text(), Line(), Line(), Text()
         self._asking = checkbox("Ask before a tool changes anything", self._set_asking)
         self._asking_hint = hint()
-        switch = Button("Switch…", lambda: commands.pick_space(self._view.name))
-        self._space_card = Card(row(self._space, switch, grow=self._space))
-        self._space_section = panel(column(caption("Space"), self._space_card, 8, spacing=6))
+        self._switch = Button("Switch…", lambda: commands.pick_space(self._view.name))
+        space = Card(row(self._space, self._switch, grow=self._space))
+        self._space_section = panel(column(caption("Space"), space, 8, spacing=6))
         self._facts = form(
             ("Account", self._account),
             ("Server", self._server),
@@ -68,6 +68,7 @@ class Overview(QWidget):
             self._facts.setRowVisible(label, bool(text))
         self._space_section.setVisible(bool(view.space or view.spaces) and can_revoke(view))
         self._space.setText(view.space.name if view.space else "None chosen")
+        self._switch.setText("Switch…" if view.space else "Choose…")
         used = view.last_used and f"Last used by {one_line(view.last_used_by, 40)} · {wording.moment(view.last_used)}"
         self._used.setText(used or "Not used yet")
         self._attached.say((view.assistants and f"Open now: {', '.join(dict.fromkeys(view.assistants))}") or "")

@@ -1,11 +1,13 @@
 """Start at login, the network, where secrets are kept, and help with problems."""
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QDesktopServices, QShowEvent
+import sys
+
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLayout
 
 from keyspan import __version__
 from keyspan.channel.home import log_folder
+from keyspan.channel.programs import spawn
 from keyspan.channel.requests import SetSetting
 from keyspan.errors import Problem
 from keyspan.tray.autostart import autostart
@@ -52,7 +54,7 @@ class SettingsPage(Page):
         quitting = hint("Assistants stay connected when you close this window or quit.")
         stop = row(quitting, Button("Quit", commands.quit), Button("Stop everything…", commands.stop_everything))
         stop.setStretchFactor(quitting, 1)
-        logs = Button("Open the log folder", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(log_folder())))
+        logs = Button("Open the log folder", self._open_logs)
         problems = row(Button("Check for problems…", commands.check), logs, STRETCH, hint(f"Version {__version__}"))
         return column(
             Card(column(self._login, stop, spacing=4)),
@@ -72,6 +74,14 @@ class SettingsPage(Page):
     def showEvent(self, _event: QShowEvent) -> None:
         self._banner.hide()
         self._read_login()
+
+    def _open_logs(self) -> None:
+        """Not through Qt, which would lend a frozen app's libraries to the file manager."""
+        opener = {"win32": "explorer", "darwin": "/usr/bin/open"}.get(sys.platform, "xdg-open")
+        try:
+            spawn([opener, log_folder()])
+        except OSError:
+            self._banner.say(Tone.WARNING, "No file manager was found.", f"The logs are in {log_folder()}")
 
     def _read_login(self) -> None:
         in_background(self, autostart().is_on, self._login.setChecked, self._banner.complain)

@@ -52,6 +52,7 @@ class ApprovalWindow(QWidget):
         self._connection, self._account, self._space = Line(), Line(), Line()
         self._facts = form(("Connection", self._connection), ("Account", self._account), ("Space", self._space))
         self._details = Prose("What it will send")
+        self._details.setMinimumHeight(150)
         self._banner = Banner()
         self._countdown = Countdown(lambda left: f"Refused in {left} unless you answer.")
         self._position = caption("")
@@ -80,7 +81,7 @@ class ApprovalWindow(QWidget):
                 grow=self._details,
             )
         )
-        self.resize(620, 540)
+        self.resize(620, 480)
 
     def _follow(self) -> None:
         known = {approval.id for approval in self._queue}
@@ -118,12 +119,12 @@ class ApprovalWindow(QWidget):
         for label, text in (self._account, approval.account), (self._space, approval.space and approval.space.name):
             label.setText(text or "")
             self._facts.setRowVisible(label, bool(text))
-        about = " — ".join(filter(None, (tool.title, tool.description)))
+        about = tool.description or tool.title or "nothing"
         self._details.write(
             sections(
                 tool_text.arguments(approval.arguments) or [[Run("It sends no arguments.", Tone.QUIET)]],
                 tool_text.changes(tool.changes),
-                [[Run(f"The server says of {tool.name}: {about or 'nothing'}", Tone.QUIET)]],
+                [[Run(f"What the server says about {tool.name}: {about}", Tone.QUIET)]],
             )
         )
         self._countdown.run_until(None if approval.timed_out else approval.deadline)
