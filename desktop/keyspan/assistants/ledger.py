@@ -13,7 +13,11 @@ from keyspan.errors import Problem
 from keyspan.files import replace_file
 
 
-class Ledger(Struct):
+class _Versioned(Struct):
+    version: int = 1
+
+
+class Ledger(_Versioned):
     """Each table is keyed by a config file's path, then by an entry's name."""
 
     installed: dict[str, dict[str, tuple[str, ...]]] = {}
@@ -24,7 +28,9 @@ class Ledger(Struct):
 
 def read_ledger() -> Ledger:
     try:
-        return msgspec.json.decode(_path().read_bytes(), type=Ledger)
+        content = _path().read_bytes()
+        version = msgspec.json.decode(content, type=_Versioned).version
+        return Ledger(version) if version > Ledger().version else msgspec.json.decode(content, type=Ledger)
     except (OSError, msgspec.DecodeError):  # Losing it only loses a reminder.
         return Ledger()
 
@@ -38,7 +44,8 @@ def changing_ledger() -> Iterator[Ledger]:
         with FileLock(path.with_suffix(".lock")):
             ledger = read_ledger()
             yield ledger
-            replace_file(path, msgspec.json.encode(ledger))
+            if ledger.version == Ledger().version:  # A newer Keyspan's is left as it is.
+                replace_file(path, msgspec.json.encode(ledger))
     except OSError as error:
         raise Problem(f"Cannot write {path}: {error.strerror}.", "Check the folder and its permissions.") from None
 

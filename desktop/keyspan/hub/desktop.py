@@ -15,8 +15,11 @@ _BUS = "DBUS_SESSION_BUS_ADDRESS"
 _FOR_THE_NETWORK = (*PROXY_VARIABLES, *CA_VARIABLES)
 
 
-class _Remembered(msgspec.Struct):
+class _Versioned(msgspec.Struct):
     version: int = 1
+
+
+class _Remembered(_Versioned):
     local: dict[str, str] = {}
     ssh: dict[str, str] = {}
 
@@ -26,7 +29,9 @@ class Desktop:
         self._path = path
         self._remembered = _Remembered()
         with suppress(OSError, msgspec.DecodeError):  # Clients will say it all again.
-            self._remembered = msgspec.json.decode(path.read_bytes(), type=_Remembered)
+            content = path.read_bytes()
+            self._remembered.version = msgspec.json.decode(content, type=_Versioned).version  # Whatever its shape.
+            self._remembered = msgspec.json.decode(content, type=_Remembered)
         self._apply()
 
     @property
