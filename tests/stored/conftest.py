@@ -1,0 +1,25 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from keyspan.demo.loopback import listen
+
+pytest.register_assert_rewrite("tests.stored.sample")
+
+from tests.stored.sample import PORT, Sample
+
+
+@pytest.fixture
+def server(surroundings, providers, monkeypatch):
+    """The provider that the samples were made with. A sign-in belongs to one origin, so its port is fixed."""
+    surroundings.enter_context(FileLock(Path(tempfile.gettempdir(), f"keyspan-tests-{PORT}.lock")))
+    monkeypatch.setattr("keyspan.demo.provider.listen", lambda: listen(PORT))
+    return providers()
+
+
+@pytest.fixture
+def sample(server, keyspan):
+    """The version 1 home whose secrets are in a file."""
+    return Sample("key-file", keyspan, server)
