@@ -117,3 +117,24 @@ def test_with_asking_off_busabases_decisions_still_belong_to_a_person(keyspan, s
 
     keyspan.ask(SetRules("demo", dict.fromkeys(reserved, ALLOW)))
     assert [outcome(call) for call in calls] == ["ran"] * 3
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "",
+        '[connections.demo.rules]\nread = "ask" # Mine',
+        '[connections.demo.rules]\nread = "ask"\n\n# Mine\n[connections.next]\nurl = "http://127.0.0.1/"\n',
+        'rules = { read = "ask" }\n',
+        'rules.read = "ask"\n',
+    ],
+    ids=["none yet", "no final newline", "before another table", "inline", "dotted"],
+)
+def test_hundreds_of_rules_are_added_however_the_others_were_written(keyspan, server, written):
+    keyspan.config.write_text(f'[connections.demo]\nurl = "{server.url}"\n{written}')
+    many = {f"tool.{number}_*": DENY for number in range(300)}
+
+    keyspan.ask(SetRules("demo", many))
+
+    assert keyspan.connection().rules == many | ({"read": ASK} if written else {})
+    assert ("# Mine" in keyspan.config.read_text()) == ("# Mine" in written)

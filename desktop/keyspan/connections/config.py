@@ -15,6 +15,7 @@ from keyspan.errors import Problem
 from keyspan.files import replace_file
 
 VERSION = 1
+_LONG_TABLE = 100
 
 
 class Settings(Table, frozen=True, kw_only=True):
@@ -131,11 +132,24 @@ class ConfigFile:
 def _merge(parent: MutableMapping[str, Any], key: str, wanted: object) -> None:
     """Touch only the values that differ."""
     wanted = msgspec.to_builtins(wanted)
-    table = parent.get(key)
+    is_long = isinstance(wanted, dict) and len(wanted) > _LONG_TABLE
+    table = parent.setdefault(key, {}) if is_long else parent.get(key)
     if isinstance(wanted, dict) and isinstance(table, MutableMapping):
+        if is_long and len(wanted.keys() - table.keys()) > _LONG_TABLE:
+            _append_blindly(parent[key])
         for gone in table.keys() - wanted.keys():
             del table[gone]
         for name, value in wanted.items():
-            _merge(table, name, value)
+            _merge(parent[key], name, value)
     elif table != wanted:
         parent[key] = wanted
+
+
+def _append_blindly(table: object) -> None:
+    """tomlkit searches the whole table for each new key's place, which takes half a minute for thousands of rules."""
+    from tomlkit.items import Table as Section
+    from tomlkit.items import Whitespace
+
+    if isinstance(table, Section) and not table.is_super_table():
+        table.add(Whitespace("\n"))
+        table.value.parsing(True)
