@@ -2,10 +2,10 @@ import shlex
 
 import pytest
 
-from keyspan.channel.requests import Answer, ListTools, Remove, SetRules
+from keyspan.channel.requests import Answer, ListTools, Remove, Role, SetRules
 from keyspan.channel.views import Argument, Choice, Rule, Space
 from keyspan.errors import Problem
-from tests.guard.people import outcome, refusal
+from tests.guard.people import Person, outcome, refusal
 from tests.guard.server import as_text
 from tests.support.assistant import MODERN, text_of
 from tests.support.waiting import wait_until
@@ -52,6 +52,16 @@ def test_always_allow_outlives_the_hub_until_a_later_rule_ends_it(keyspan, serve
     keyspan.ask(SetRules("demo", {"un*": Rule.ASK}))
 
     assert "needs the user's approval" in refusal(assistant.call("unlabelled"))
+
+
+def test_always_allow_is_listed_and_removed_like_a_rule(keyspan, server, person):
+    assistant = keyspan.assistant("demo")
+    person.decide(assistant.start_call("write"), Choice.ALWAYS)
+    assert keyspan.json("rule", "demo") == {"write": "allow"}
+
+    keyspan.run("rule", "demo", "write", "--remove")
+
+    assert "denied" in person.decide(assistant.start_call("write"), Choice.DENY)
 
 
 def test_prompts_queue_and_a_destructive_tool_is_only_ever_allowed_once(keyspan, server, person):
@@ -121,7 +131,7 @@ def test_a_call_that_was_given_up_never_runs(keyspan, server, person, ending):
 class TestTimingOut:
     @pytest.fixture(autouse=True)
     def _no_waiting(self, hasty_hub):
-        hasty_hub("guard.calls:WAIT_SECONDS=0", "guard.approvals:_LINGER_SECONDS=3")
+        hasty_hub("guard.calls:WAIT_SECONDS=0")
 
     def test_a_late_approval_lets_only_the_identical_retry_through_and_only_once(self, keyspan, server, person):
         assistant, other = keyspan.assistant("demo"), keyspan.assistant("demo", name="another")
@@ -135,13 +145,12 @@ class TestTimingOut:
         assert text_of(assistant.call("write", {"b": 2, "a": 1})) == "ran"
         refusal(assistant.call("write", {"a": 1, "b": 2}))
 
-    def test_retries_share_one_prompt_which_goes_in_the_end(self, keyspan, server, person):
+    def test_retries_share_one_prompt(self, keyspan, server, person):
         assistant = keyspan.assistant("demo")
         for _ in range(3):
             refusal(assistant.call("write"))
 
         assert len(person.waiting) == 1
-        wait_until(lambda: not person.waiting)
 
     def test_an_assistants_own_prompt_is_withdrawn(self, keyspan, server):
         assistant = keyspan.assistant("demo", capabilities={"elicitation": {}})
@@ -154,6 +163,16 @@ class TestTimingOut:
 
         refusal(assistant.call("write"))
         assert server.calls("write") == []
+
+
+def test_a_timed_out_prompt_goes_in_the_end(keyspan, hasty_hub, servers):
+    hasty_hub("guard.calls:WAIT_SECONDS=0", "guard.approvals:_LINGER_SECONDS=0")
+    servers()
+    person = Person(keyspan.control(Role.APPROVER))
+
+    assert "not approved" in refusal(keyspan.assistant("demo").call("write"))
+
+    wait_until(lambda: not person.waiting)
 
 
 def test_bringing_input_that_the_server_asked_for_needs_no_second_approval(keyspan, server, person):

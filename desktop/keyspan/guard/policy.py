@@ -39,6 +39,13 @@ class Policy:
     def to_review(self) -> int:
         return sum(map(self._needs_review, self._changed.values()))
 
+    @property
+    def rules(self) -> dict[str, Rule]:
+        """With each "Always allow" that is in force, so that the user can see it and remove it like any rule."""
+        entry = self.profile.entry
+        granted = [name for name in entry.approved if not self._awaits_review(name) and not self.rulebook.denies(name)]
+        return entry.rules | dict.fromkeys(map(glob.escape, granted), Rule.ALLOW)
+
     def verdict(self, tool: Tool) -> Verdict:
         return self.rulebook.decide(tool, newly_read_only=self._definitions.newly_read_only(tool))
 
@@ -124,6 +131,9 @@ class Policy:
         return self._definitions.newly_read_only(tool) or (
             self.profile.entry.approved.get(tool.name, tool.digest) != tool.digest
         )
+
+    def _awaits_review(self, name: str) -> bool:
+        return name in self._changed and self._needs_review(self._changed[name])
 
     def _needs_review(self, tool: Tool) -> bool:
         return self._is_suspect(tool) and self.verdict(tool).rule is Rule.ASK

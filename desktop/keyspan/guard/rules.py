@@ -63,6 +63,9 @@ class Rulebook:
             return Verdict(Rule.ASK, "destructive")
         return Verdict(Rule.ASK, "can change things" if is_labelled(tool) else "not labelled")
 
+    def denies(self, name: str) -> bool:
+        return self._rules.get(self._pattern(name) or "") is Rule.DENY
+
     def choices(self, tool: Tool) -> list[Choice]:
         return [Choice.DENY, Choice.ONCE] if tool.destructive or tool.name in self._reserved else list(Choice)
 

@@ -15,19 +15,24 @@ _WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z
 _PLURAL = re.compile(r"(?<=..[^s])s$")
 _ENDING = re.compile(r"(?<=...)(?:ing|ied|ie|ed|e|y)$")
 _MAX_TEXT = 2000
-_FILLER = "a an the of to in on for from with by and or my me i our is are it its that this what which all please"
-_SAME_DEEDS = (
+_FILLER = "a an the of to in on for from with by and or my me i am our is are it its that this what which all please"
+_SYNONYMS = (
     "create add new make",
     "delete remove purge erase",
     "update edit modify change set rename",
     "list show browse query",
     "get read fetch show view",
     "search find lookup",
+    "record row",
+    "doc document",
+    "who whoami user account",
 )
-"""Servers and models name these differently. Nouns are left alone, since each product has its own."""
+"""Servers and models name these differently. A product's own words are left to its descriptions."""
 
 _NAME, _TITLE, _INTEGRATION, _DESCRIPTION = 4.0, 3.0, 3.0, 1.0
-_SYNONYM = 0.6
+_LIKENESS = 0.6
+_BRIEF_WORDS = 30
+"""A longer description mentions more in passing, so each of its words counts for less."""
 
 
 class _Index(NamedTuple):
@@ -71,15 +76,16 @@ def _hits(meanings: dict[str, dict[str, float]], weights: dict[str, float]) -> d
 
 
 def _meanings(word: str) -> dict[str, float]:
-    alike = [other for deed in map(_words, _SAME_DEEDS) if word in deed for other in deed]
-    return dict.fromkeys(alike, _SYNONYM) | {word: 1}
+    alike = [other for group in map(_words, _SYNONYMS) if word in group for other in group]
+    return dict.fromkeys(alike, _LIKENESS) | {word: 1}
 
 
 def _index(tool: Tool) -> _Index:
     if not (index := _indexes.get(tool)):
         name = _words(tool.name)
         title = codec.text(tool.fields.get("title")) or str(tool.annotations.get("title", ""))
-        weights = dict.fromkeys(_words(codec.text(tool.fields.get("description"))), _DESCRIPTION)
+        prose = _words(codec.text(tool.fields.get("description")))
+        weights = dict.fromkeys(prose, _DESCRIPTION * _BRIEF_WORDS / max(len(prose), _BRIEF_WORDS))
         weights |= dict.fromkeys(_words(title), _TITLE) | dict.fromkeys(name, _NAME)
         index = _indexes[tool] = _Index(weights, name)
     return index

@@ -30,7 +30,7 @@ def connection_view(connection: Connection) -> ConnectionView:
         last_used_by=last_used_by,
         sign_in_by=schedule.end(standing, profile.provider.tokens),
         assistants=sorted(each.caller.name for each in connection.attachments if not each.caller.front_end),
-        rules=profile.entry.rules,
+        rules=connection.policy.rules,
         changed_tools=connection.policy.to_review,
         sign_in=connection.desk.attempt.presenter.view if connection.desk.attempt else None,
     )

@@ -20,10 +20,10 @@ def test_two_tools_stand_for_every_connection(keyspan, servers):
 
     assert "tracker, wiki" in assistant.handshake()["instructions"]
     assert list(assistant.tools()) == ["list_integration_tools", "call_integration_tool"]
+    wait_until(lambda: names(found(assistant)) == ["tracker/list_issues", "wiki/list_pages"], "both first lists")
     assert found(assistant, query="issues")["tools"] == [
         {"integration": "tracker", **tool("list_issues", READS, "List the issues.", scoped("team"))}
     ]
-    assert names(found(assistant)) == ["tracker/list_issues", "wiki/list_pages"]
     assert names(found(assistant, integration="wiki")) == ["wiki/list_pages"]
     assert "No tool matches" in found(assistant, query="zebra")["note"]
     assert "Did you mean 'wiki'?" in refusal(assistant.call("list_integration_tools", {"integration": "wikis"}))

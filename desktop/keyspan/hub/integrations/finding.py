@@ -91,8 +91,11 @@ def _page(matches: list[tuple[str, Tool]], connections: dict[str, Connection], *
 
 def _description(connection: Connection, tool: Tool) -> Raw:
     fields = codec.members(codec.encode(connection.policy.adapted(tool)))
-    kept = {name: fields[name] for name in ("name", "title", "description", "inputSchema") if name in fields}
-    return Raw(codec.encode({"integration": connection.profile.name, **kept, "annotations": tool.annotations}))
+    kept: dict[str, Raw] = {
+        name: fields[name] for name in ("name", "title", "description", "inputSchema") if name in fields
+    }
+    whole: dict[str, object] = {"integration": connection.profile.name, **kept, "annotations": tool.annotations}
+    return Raw(codec.encode(whole))
 
 
 def _summary(connection: Connection, tools: list[Tool] | None) -> dict[str, object]:
