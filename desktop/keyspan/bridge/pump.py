@@ -26,8 +26,12 @@ class Pump:
         self._stream: Stream | None = None
         self._in_flight: dict[int, bytes] = {}
         self._switching = _thread.allocate_lock()
+        self._listening = _thread.allocate_lock()
         # Unbuffered and binary; Python sets binary mode on Windows.
         self._stdout = io.FileIO(os.dup(1), "w")
+        if sys.platform != "win32":  # An inherited pipe may be non-blocking, and an empty read would pass for its end.
+            os.set_blocking(0, True)
+            os.set_blocking(1, True)
         os.dup2(2, 1)  # From here on, a stray print cannot reach the assistant.
 
     def run(self) -> None:
@@ -44,22 +48,28 @@ class Pump:
         os._exit(0)
 
     def _send(self, kind: int, ticket: int, line: bytes) -> None:
-        with self._switching:
-            try:
-                stream = self._stream or self._attach()
-            except Problem as problem:
-                print(f"keyspan-bridge: {problem}", file=sys.stderr)
-                self._fail(line, str(problem))
-                return
-            self._in_flight[ticket] = line
-            try:
-                stream.send(kind, ticket, line)
-            except OSError:  # The hub has died; the other thread answers for it.
-                return
+        for is_last_try in (False, True):
+            with self._switching:
+                try:
+                    stream = self._stream or self._attach()
+                except Problem as problem:
+                    print(f"keyspan-bridge: {problem}", file=sys.stderr)
+                    self._fail(line, str(problem))
+                    return
+                self._in_flight[ticket] = line
+                try:
+                    stream.send(kind, ticket, line)
+                    return
+                except OSError:  # The hub died before it had the line, so the next hub can have it.
+                    if not is_last_try:
+                        del self._in_flight[ticket]
+            with self._listening:  # Until the other thread has tidied up after that hub.
+                continue
 
     def _attach(self) -> Stream:
         resume = {"resume": self._resume.decode()} if self._resume else {}
         self._stream = stream = dial(self._purpose | resume)
+        self._listening.acquire()
         _thread.start_new_thread(self._listen, (stream,))
         return stream
 
@@ -78,6 +88,7 @@ class Pump:
             for line in self._in_flight.values():
                 self._fail(line, _HUB_STOPPED)
             self._in_flight.clear()
+            self._listening.release()
 
     def _fail(self, line: bytes, reason: str) -> None:
         from keyspan.bridge.orphans import error_for  # It needs `json`, which is slow to import.

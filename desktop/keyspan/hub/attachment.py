@@ -107,16 +107,33 @@ class Attachment:
                 background.start(connection.mark_used())
         return content or nothing
 
+    def resume(self, hello: Message, settings: list[Message]) -> None:
+        """Carry on with an assistant that made its handshake elsewhere, and may have had its lists."""
+        self.link.hello, self._has_listed = hello, True
+        for setting in settings:
+            self.link.remember(setting)
+        self.lists.resume()
+        background.start(self.link.welcome())
+
     def presentation_changed(self) -> None:
         if self._has_listed:
             self._announce("tools")
+
+    def suspect_changes(self) -> None:
+        """A server that has restarted, or gone unheard for a while, may have changed."""
+        self.connection.shelf.outdate(*FEATURES)
+        self.lists.check_again()
 
     def start_afresh(self) -> None:
         old = self.link
         old.retire()
         self.lists.close()
         self._link_up()
-        self.link.hello, self.link.settings = old.hello, old.settings
+        self.succeed(old)
+
+    def succeed(self, old: Link) -> None:
+        """Take over an assistant, whose lists no longer hold."""
+        self.link.hello, self.link.settings, self._has_listed = old.hello, old.settings, True
         for feature in FEATURES:
             self._announce(feature)
 
@@ -127,13 +144,8 @@ class Attachment:
         await self.link.close()
 
     def _link_up(self) -> None:
-        self.link = Link(self.connection.endpoint, self._outlet, self._reopened)
+        self.link = Link(self.connection.endpoint, self._outlet, self.suspect_changes)
         self.lists = Lists(self.link, self.connection.shelf, self._announce)
-
-    def _reopened(self) -> None:
-        """A server that has restarted may have changed."""
-        self.connection.shelf.outdate(*FEATURES)
-        self.lists.check_again()
 
     async def _attempt(self, call: Call) -> Message:
         connection = self.connection

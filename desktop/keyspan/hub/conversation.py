@@ -8,21 +8,26 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.channel.frames import MESSAGE, OVERSIZE, RESUME
+from keyspan.channel.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
 from keyspan.errors import Problem
 from keyspan.guard.calls import Caller
 from keyspan.guard.elicitation import InputNeeded
 from keyspan.hub.failures import failure
 from keyspan.hub.peer import Peer
 from keyspan.relay import codec, messages
+from keyspan.relay.link import Changed
 from keyspan.relay.messages import Malformed, Message
 from keyspan.relay.outlet import Awaited, Outlet
-from keyspan.relay.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, SUBSCRIPTION_KEY, TOO_MANY
+from keyspan.relay.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, TOO_LARGE, TOO_MANY
 
 if TYPE_CHECKING:
     from keyspan.hub.hub import Hub
 
 MAX_IN_FLIGHT = 1024
+_BATCH_TOO_LARGE = (
+    f"Keyspan: this request was answered, but its batch's answers pass the limit of {MAX_MESSAGE >> 20} MiB. "
+    "Send such requests one by one."
+)
 
 Reply = Callable[[bytes | None], None]
 """Called once for each message, with its answer if it has one."""
@@ -50,18 +55,16 @@ class Conversation:
         self._peer = peer
         self._hub = hub
         self._in_flight: dict[bytes, asyncio.Task[None]] = {}
-        self._listens: dict[bytes, Message] = {}
         self._awaited = Awaited()
         self._held: list[Message] | None = None
         """What came for a legacy assistant before it had finished its handshake."""
         self._is_introduced = False
-        self._is_legacy = False
         self._closing: asyncio.Task[None] | None = None
         self._service = serve(self)
         hub.conversations.add(self)
         if earlier := [Message(bytes(line)) for line in codec.items((kept or "").encode())]:
             self.caller.introduce(earlier[0])
-            self._is_introduced = self._is_legacy = True
+            self._is_introduced = True
             self._service.resume(earlier)
 
     def outlet(self, write: Callable[[Message], None]) -> Outlet:
@@ -73,15 +76,6 @@ class Conversation:
         elif len(self._held) < MAX_IN_FLIGHT:
             self._held.append(message)
 
-    def announce(self, feature: str) -> None:
-        """Say that a feature's lists have changed, in whichever way this assistant listens."""
-        method = f"notifications/{feature}/list_changed"
-        if self._is_legacy:
-            self.write(messages.notification(method))
-        for listen in self._listens.values():
-            if codec.decode(codec.members(listen.params.get("notifications")).get(f"{feature}ListChanged")) is True:
-                self.write(messages.notification(method, {"_meta": {SUBSCRIPTION_KEY: Raw(listen.id)}}))
-
     def keep(self, requests: list[Message]) -> None:
         """Have the bridge hold the handshake and what followed from it, in case this hub dies."""
         self._peer.send(RESUME, 0, codec.encode([Raw(request.line) for request in requests]))
@@ -92,7 +86,7 @@ class Conversation:
             try:
                 return await answer
             except asyncio.CancelledError:
-                self.write(messages.notification("notifications/cancelled", {"requestId": Raw(request.id)}))
+                self.write(messages.cancellation(request))
                 raise
 
     def receive(self, kind: int, ticket: int, payload: bytes) -> None:
@@ -130,8 +124,13 @@ class Conversation:
     def _take_batch(self, lines: list[bytes], reply: Reply) -> None:
         """Its members travel one by one, so that each meets the same checks."""
         answers: list[bytes | None] = []
+        size = 1
 
         def collect(line: bytes | None) -> None:
+            nonlocal size
+            if line and size + len(line) >= MAX_MESSAGE:
+                line = messages.error(Message(line).id, TOO_LARGE, _BATCH_TOO_LARGE).line
+            size += len(line or b"") + 1
             answers.append(line)
             if len(answers) == len(lines):
                 reply(b"[%b]" % b",".join(filter(None, answers)) if any(answers) else None)
@@ -160,8 +159,6 @@ class Conversation:
             return reply(_too_many(message.id).line)
         if not self._is_introduced or message.method == "initialize":
             self._meet(message)
-        if message.method == "subscriptions/listen":
-            self._listens[key] = message
         task = self._in_flight[key] = asyncio.create_task(self._answer(key, message.unambiguous(), reply))
         task.add_done_callback(lambda _: self._settle(key, task, reply))
         return None
@@ -170,12 +167,12 @@ class Conversation:
         self._is_introduced = True
         self.caller.introduce(request)
         if request.method == "initialize":
-            self._is_legacy, self._held = True, []
+            self._held = []
         self._hub.changed()
 
     def _hear(self, message: Message) -> None:
-        if message.method == "notifications/cancelled":
-            if not (task := self._in_flight.get(messages.key(message.params.get("requestId", b"")))):
+        if cancelled := message.cancels:
+            if not (task := self._in_flight.get(cancelled)):
                 return
             task.cancel()
         # A call that wants no answer would otherwise slip past the guard.
@@ -183,12 +180,11 @@ class Conversation:
             background.start(self._service.hear(message.unambiguous()))
 
     def _refuse(self, malformed: Malformed, reply: Reply) -> None:
-        text = f"Keyspan: the message {malformed.what}."
         if malformed.is_answer and malformed.id:  # Whoever waits for it must not wait for ever.
-            self._hear(messages.error(malformed.id, malformed.code, text))
+            self._hear(malformed.error(malformed.id))
             reply(None)
         else:
-            reply(messages.error(b"" if malformed.code == PARSE_ERROR else malformed.id, malformed.code, text).line)
+            reply(malformed.error(b"" if malformed.code == PARSE_ERROR else malformed.id).line)
 
     async def _answer(self, key: bytes, request: Message, reply: Reply) -> None:
         try:
@@ -199,20 +195,20 @@ class Conversation:
             answer = messages.result(request, needed.result)
         except Problem as problem:
             answer = failure(request, problem, self._service.name)
-        except (Exception, asyncio.CancelledError) as error:
-            if isinstance(error, asyncio.CancelledError) and self._in_flight[key].cancelling():
+        except asyncio.CancelledError:
+            if self._in_flight[key].cancelling():
                 raise
+            answer = failure(request, Changed(), self._service.name)  # It was waiting on work that has been called off.
+        except Exception:
             logging.exception("Answering %r failed", request.method)
             answer = messages.error(request.id, INTERNAL_ERROR, "Keyspan failed on this request. See its log.")
         del self._in_flight[key]
-        self._listens.pop(key, None)
         reply(answer.line)
 
     def _settle(self, key: bytes, task: asyncio.Task[None], reply: Reply) -> None:
         """Not in `_answer`, which never starts if it is cancelled at once."""
         if self._in_flight.get(key) is task:
             del self._in_flight[key]
-            self._listens.pop(key, None)
             reply(None)
 
 

@@ -1,20 +1,25 @@
 """Serves an assistant one connection, as if it were the server itself."""
 
+import asyncio
+from contextlib import suppress
+
 from msgspec import Raw
 
 from keyspan import background
+from keyspan.errors import Problem
 from keyspan.guard.calls import Call
 from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
 from keyspan.hub.conversation import Conversation
 from keyspan.hub.hub import Hub
 from keyspan.relay import codec, listing, messages, welcomes
+from keyspan.relay.lists import PATIENCE_SECONDS
 from keyspan.relay.messages import Message
-from keyspan.relay.protocol import FEATURES, LISTS, METHOD_NOT_FOUND, UNCACHED, changed_feature
+from keyspan.relay.outlet import Outlet
+from keyspan.relay.protocol import FEATURES, LISTS, SETTINGS, UNCACHED, changed_feature, list_changed
 from keyspan.relay.session import INITIALIZED
 from keyspan.relay.shelf import Content
-
-_SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+from keyspan.relay.subscriptions import Subscriptions
 
 
 class Forwarder:
@@ -24,8 +29,12 @@ class Forwarder:
         self._conversation = conversation
         self._outlet = conversation.outlet(self._from_server)
         self._attachment = self._attach(connection)
+        self._subscriptions = Subscriptions(
+            conversation.write, self._outlet, lambda: self._attachment.suspect_changes()
+        )
         self._promised_everything = False
-        self._features: tuple[str, ...] = FEATURES
+        self._features: tuple[str, ...] = ()
+        """Those that a legacy handshake has offered."""
 
     async def answer(self, request: Message) -> Message:
         attachment, method = self._current(), request.method
@@ -37,28 +46,22 @@ class Forwarder:
             return await self._discover(attachment, request)
         if method in LISTS:
             return await self._list(attachment, request, method)
-        # An assistant's start often includes these, and must not wait for the server.
-        if method in ("ping", "logging/setLevel") and not request.modern_version and not attachment.link.is_open:
-            answer = messages.result(request, {})
-            if method != "ping":
-                attachment.link.remember(request)
-        else:
-            answer = await attachment.request(request)
-        if method in _SETTINGS:
-            self._keep()
-        return answer
+        if request.modern_version:
+            if method == "subscriptions/listen":
+                return await self._subscriptions.serve(request, self._listen)
+        elif method == "ping":
+            return await self._ping(attachment, request)
+        elif method in SETTINGS:
+            return await self._set(attachment, request)
+        return await attachment.request(request)
 
     async def hear(self, message: Message) -> None:
         if message.method != INITIALIZED.method:  # The link sends its own with each handshake.
             await self._attachment.link.send(message)
 
     def resume(self, earlier: list[Message]) -> None:
-        link = self._attachment.link
-        link.hello, *settings = earlier
-        for setting in settings:
-            link.remember(setting)
-        self._promised_everything = True
-        background.start(link.welcome())
+        self._promised_everything, self._features = True, FEATURES
+        self._attachment.resume(earlier[0], earlier[1:])
 
     async def close(self) -> None:
         await self._attachment.close()
@@ -68,7 +71,7 @@ class Forwarder:
         connection = self._hub.connection(self.name)
         if connection is not self._attachment.connection:
             old, self._attachment = self._attachment, self._attach(connection)
-            self._attachment.link.hello = old.link.hello
+            self._attachment.succeed(old.link)
             background.start(old.close())
         return self._attachment
 
@@ -77,7 +80,11 @@ class Forwarder:
 
     def _announce(self, feature: str) -> None:
         if feature in self._features:
-            self._conversation.announce(feature)
+            self._conversation.write(messages.notification(list_changed(feature)))
+        self._subscriptions.announce(feature)
+
+    async def _listen(self, request: Message, outlet: Outlet) -> Message:
+        return await self._attachment.link.listen(request, outlet)
 
     def _from_server(self, message: Message) -> None:
         if feature := changed_feature(message.method):
@@ -87,6 +94,22 @@ class Forwarder:
     def _keep(self) -> None:
         link = self._attachment.link
         self._conversation.keep([link.hello, *link.settings.values()])
+
+    async def _ping(self, attachment: Attachment, ping: Message) -> Message:
+        """Assistants drop a server that fails one, and Keyspan is still of use while the server is away."""
+        if attachment.link.is_open:
+            with suppress(Problem, TimeoutError):
+                return await asyncio.wait_for(attachment.link.request(ping), PATIENCE_SECONDS)
+        return messages.result(ping, {})
+
+    async def _set(self, attachment: Attachment, setting: Message) -> Message:
+        if setting.method == "logging/setLevel" and not attachment.link.is_open:
+            attachment.link.remember(setting)  # It is part of many assistants' start, which must not wait.
+            answer = messages.result(setting, {})
+        else:
+            answer = await attachment.request(setting)
+        self._keep()
+        return answer
 
     async def _welcome(self, attachment: Attachment, hello: Message) -> Message:
         attachment.link.retire()
@@ -102,8 +125,8 @@ class Forwarder:
         """A plain error makes the assistant fall back to `initialize`, which works with every server."""
         content = await attachment.greeting(request) if request.modern_version else None
         if content is None or content.result == listing.LEGACY_ONLY:
-            return messages.error(request.id, METHOD_NOT_FOUND, "Method not found")
-        return messages.result(request, Raw(content.result))
+            return messages.unknown_method(request)
+        return messages.result(request, welcomes.announcing(content.members))
 
     async def _list(self, attachment: Attachment, request: Message, method: str) -> Message:
         modern = bool(request.modern_version)

@@ -8,8 +8,9 @@ from keyspan.channel.frames import HEADER, HELLO, MAX_MESSAGE, MESSAGE, REFUSED,
 from keyspan.errors import Problem
 
 _JOIN_BELOW = 65536
-_UNREAD_FRAMES = 4096
-"""How many frames are taken from a client that has stopped reading, before the hub stops reading too."""
+_FRAME_COST = 16 * 1024
+_BACKLOG = MAX_MESSAGE
+"""How much is taken from a client that has stopped reading, before the hub stops reading too."""
 
 
 class Visitor(Protocol):
@@ -26,7 +27,7 @@ class Peer(asyncio.Protocol):
         self._greet = greet
         self._visitor: Visitor | None = None
         self._buffer = bytearray()
-        self._unread = 0
+        self._backlog = 0
 
     def send(self, kind: int, ticket: int, payload: bytes) -> None:
         self._write([HEADER.pack(kind, ticket, len(payload)), payload], len(payload))
@@ -54,9 +55,9 @@ class Peer(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self.drained.set()
-        if self._unread > _UNREAD_FRAMES:
+        if self._backlog > _BACKLOG:
             self._transport.resume_reading()
-        self._unread = 0
+        self._backlog = 0
 
     def data_received(self, data: bytes) -> None:
         buffer = self._buffer
@@ -74,9 +75,9 @@ class Peer(asyncio.Protocol):
 
     def _receive(self, kind: int, ticket: int, payload: bytes) -> None:
         if self._visitor:
-            if not self.drained.is_set():
-                self._unread += 1
-                if self._unread == _UNREAD_FRAMES + 1:
+            if not self.drained.is_set() and self._backlog <= _BACKLOG:
+                self._backlog += len(payload) + _FRAME_COST
+                if self._backlog > _BACKLOG:
                     self._transport.pause_reading()
             self._visitor.receive(kind, ticket, payload)
             return

@@ -10,19 +10,24 @@ class Event(NamedTuple):
 
 
 class EventParser:
-    def __init__(self, last_id: str = "") -> None:
+    def __init__(self, last_id: str = "", retry: float | None = None) -> None:
         self.events: deque[Event] = deque()
         self.size = 0
         """How much of an unfinished event is held."""
         self.last_id = last_id
-        self.retry: float | None = None
+        self.retry = retry
         """How many seconds the server wants before a reconnection."""
         self._id = last_id
         self._kind = b""
-        self._data: list[bytes] = []
-        self._data_size = 0
+        self._data: bytes | None = None
+        self._more_data = bytearray()
+        """The lines after the first. In a list, short ones would take many times their size."""
         self._pieces: list[bytes] = []
         self._after_return = False
+
+    @property
+    def has_begun(self) -> bool:
+        return self.size > 0
 
     def feed(self, chunk: bytes) -> None:
         if self._after_return:
@@ -36,7 +41,7 @@ class EventParser:
             self._pieces.clear()
             for line in lines:
                 self._take(line)
-            self.size = self._data_size
+            self.size = len(self._data or b"") + len(self._more_data)
         if chunk:
             self._pieces.append(chunk)
             self.size += len(chunk)
@@ -50,9 +55,10 @@ class EventParser:
             colon = len(line)
         name = line[:colon].removeprefix(b"\xef\xbb\xbf")
         value = line[colon + (2 if line.startswith(b" ", colon + 1) else 1) :]
-        if name == b"data":
-            self._data.append(value)
-            self._data_size += len(value) + 1
+        if name == b"data" and self._data is None:
+            self._data = value
+        elif name == b"data":
+            self._more_data += b"\n" + value
         elif name == b"event":
             self._kind = value
         elif name == b"id" and (text := value.decode(errors="replace")).isprintable():
@@ -63,6 +69,8 @@ class EventParser:
     def _dispatch(self) -> None:
         self.last_id = self._id
         # An event with no data only primes the id.
-        if (data := b"\n".join(self._data)) and not data.isspace():
+        data = (self._data or b"") + bytes(self._more_data)
+        if data and not data.isspace():
             self.events.append(Event(self._kind or b"message", data))
-        self._kind, self._data, self._data_size = b"", [], 0
+        self._kind, self._data = b"", None
+        self._more_data.clear()

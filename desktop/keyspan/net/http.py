@@ -54,6 +54,8 @@ class Response:
             async with asyncio.timeout(patience):
                 return await content.readany()
         except (aiohttp.ClientError, OSError) as error:
+            if unread := content._read_nowait(-1):  # aiohttp reports a break ahead of what arrived before it.
+                return unread
             what = "stalled" if isinstance(error, TimeoutError) else "broke off"
             raise _interrupted(f"The reply from {host(str(self._response.url))} {what}.") from None
 

@@ -14,8 +14,8 @@ MAX_DEPTH = 256
 
 # msgspec refuses half a surrogate pair, which is valid JSON and which JavaScript writes when it cuts a string short.
 # Such an escape is hidden behind a mark that no sender can guess, and put back by `encode`.
-_MARK = secrets.token_hex(12).encode()
-_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|\\u(d[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_MARK = b"~" + secrets.token_hex(12).encode()  # Not a digit at first, which could complete a broken escape.
+_ESCAPES = re.compile(rb"\\\\|\\u(?i:d[89ab]..)\\u(?i:d[c-f]..)|\\u((?i:d[89a-f][0-9a-f]{2}))")
 
 _EVERYTHING = Decoder(float_hook=Raw)  # A float would lose digits.
 _WITH_FLOATS = Decoder(float_hook=float)
@@ -32,7 +32,7 @@ def decode_as(decoder: "Decoder[Value]", data: bytes | Raw) -> Value:
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError:
-        return decoder.decode(_ESCAPES.sub(lambda match: _MARK + match[1] if match[1] else match[0], bytes(data)))
+        return decoder.decode(_ESCAPES.sub(_hidden, bytes(data)))
 
 
 def decode(data: bytes | Raw | None) -> Any:
@@ -77,6 +77,10 @@ def too_deep(data: bytes) -> bool:
     for _ in range(MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
     return bool(brackets)
+
+
+def _hidden(escape: re.Match[bytes]) -> bytes:
+    return _MARK + escape[1].lower() if escape[1] else escape[0]
 
 
 def _count(data: bytes, bracket: bytes) -> int:

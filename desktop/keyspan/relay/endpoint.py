@@ -34,9 +34,10 @@ class Endpoint:
     ) -> None:
         self.url = url
         """Where the server's redirects lead."""
-        self.transport: object = None
+        self.transport: type | None = None
         """How a legacy assistant last reached this server."""
         self.outage: Outage | None = None
+        self._typed_url = url
         self._credentials = credentials
         self._routing = routing
         self._on_change = on_change
@@ -48,10 +49,10 @@ class Endpoint:
         """Return the first response that does not call for sending again. `url` must be on the server's origin."""
         reconnects = iter(_RECONNECT_SECONDS)
         patience: float = _MAX_RATE_LIMIT_WAIT
+        target = url or self.url
         for _ in range(_MAX_SENDS):
             pool = await self._pool()
             proof = await self._credentials.proof()
-            target = url or self.url
             try:
                 response = await pool.request(method, target, {**headers, **proof.headers}, body)
             except Unreachable as outage:
@@ -63,6 +64,8 @@ class Endpoint:
             status = response.status
             if self.outage and status < 500:
                 self.report(None)
+            if target != self._typed_url and method == "POST" and not url:
+                self.url = target if _is_the_server(response) else self._typed_url
             if status < 300:
                 if not proof.worked:
                     self._credentials.accepted(proof)
@@ -72,10 +75,7 @@ class Endpoint:
                 await self._credentials.rejected(proof, status, response.challenge)
             elif status < 400:
                 response.close()
-                if url:
-                    url = _redirect(response, target)
-                else:
-                    self.url = _redirect(response, target)
+                target = _redirect(response, target)
             elif status == 429 and (pause := _retry_after(response)) is not None and pause <= patience:
                 response.close()
                 patience -= max(pause, _MAX_RATE_LIMIT_WAIT / 4)
@@ -101,6 +101,13 @@ class Endpoint:
             if not self._pools or self._pools[-1].route is not route:
                 self._pools.append(Pool(route))  # Calls in flight finish on the old one.
         return self._pools[-1]
+
+
+def _is_the_server(response: "Response") -> bool:
+    """A redirect to a maintenance page, or to an address that has since gone, must not be remembered."""
+    if response.status < 300:
+        return not response.headers.get("Content-Type", "").startswith("text/html")
+    return response.status in (400, 401, 403, 429)
 
 
 def _redirect(response: "Response", source: str) -> str:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from keyspan import background
-from keyspan.errors import Interrupted, Outage, Problem
+from keyspan.errors import Interrupted, Locked, Outage, Problem
 from keyspan.net.events import EventParser
-from keyspan.relay import replies
+from keyspan.relay import codec, replies
 from keyspan.relay.endpoint import POST_HEADERS, STREAM_HEADERS
 from keyspan.relay.messages import Message
-from keyspan.relay.protocol import UNSUPPORTED_VERSION
+from keyspan.relay.protocol import MODERN_VERSION, UNSUPPORTED_VERSION
 from keyspan.relay.replies import Rejected
 from keyspan.relay.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
 from keyspan.relay.tools import Tool
@@ -29,18 +29,20 @@ _HEALTHY_SECONDS = 10
 class HttpSession(Session):
     _headers: dict[str, str]
 
-    async def open(self, hello: Message) -> Message:
+    async def open(self, hello: Message) -> None:
         self._headers = {}
         response = await self._post(hello)
         if session_id := response.headers.get(_SESSION_ID):
             self._headers[_SESSION_ID] = session_id
-        welcome = accepted(await self._answer(response, hello))
+        self.welcome = welcome = accepted(await self._answer(response, hello))
+        asked, agreed = (codec.text(fields.get("protocolVersion")) for fields in (hello.params, welcome.result()))
+        if agreed == MODERN_VERSION != asked:  # A polite refusal: that version has no sessions.
+            raise Rejected(400)
         self._headers |= version_header(welcome)
         with suppress(Rejected):  # Some servers take no notifications, and work all the same.
             await self.send(INITIALIZED)
         if self._outlet.listening:
             self._listener = background.start(self._listen())
-        return welcome
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
         try:
@@ -101,28 +103,31 @@ class HttpSession(Session):
     async def _listen(self) -> None:
         parser, pauses, has_worked = EventParser(), background.back_off(_RESUME_SECONDS, 60), False
         while True:
-            started = time.monotonic()
+            started, wanted_pause = time.monotonic(), None
             try:
                 response = await self._get(parser.last_id)
-                parser, has_worked = EventParser(parser.last_id), True
+                parser, has_worked = EventParser(parser.last_id, parser.retry), True
                 await self._deliver_all(response, parser)
+                wanted_pause = parser.retry
             except Rejected as rejected:
                 if has_worked and self._is_lost(rejected):
-                    self._on_lost(self)
+                    return self._on_lost(self)
                 if not rejected.is_outage and rejected.status != 409:
-                    return  # The server offers no stream.
+                    if not parser.last_id:
+                        return None  # The server offers no stream.
+                    parser = EventParser()  # It cannot resume from there, but may start anew.
             except replies.BadReply:
                 parser = EventParser()  # Resuming would bring the same message again.
-            except Outage:
+            except (Outage, Locked):
                 pass
             if time.monotonic() - started > _HEALTHY_SECONDS:
                 pauses = background.back_off(_RESUME_SECONDS, 60)
-            await asyncio.sleep(parser.retry or next(pauses))
+            await asyncio.sleep(wanted_pause or max(next(pauses), parser.retry or 0))
 
     async def _deliver_all(self, response: "Response", parser: EventParser) -> None:
         try:
             while event := await replies.next_event(response, parser, self._outlet):
-                for message in replies.messages_in(event):
+                for message in replies.messages_in(event, self._outlet):
                     if isinstance(message, Message) and not message.is_answer:
                         await self._outlet.deliver(message)
         finally:

@@ -1,35 +1,35 @@
 """One assistant's way to one server, in whichever eras they speak."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from keyspan import background
 from keyspan.connections.addresses import host
-from keyspan.errors import Interrupted, NotMcp, Outage, Problem
-from keyspan.relay import codec, messages, modern
+from keyspan.errors import Interrupted, Outage, Problem
+from keyspan.relay import codec, handshake, messages, modern
 from keyspan.relay.endpoint import Endpoint
-from keyspan.relay.http_session import HttpSession
 from keyspan.relay.messages import Message
 from keyspan.relay.outlet import Outlet
-from keyspan.relay.protocol import CAPABILITIES_KEY, CLIENT_KEY, IDENTITY, LEGACY_VERSIONS, LISTS, VERSION_KEY
-from keyspan.relay.replies import Rejected, is_refusal
+from keyspan.relay.protocol import CAPABILITIES_KEY, CLIENT_KEY, IDENTITY, LEGACY_VERSIONS, LISTS, SETTINGS, VERSION_KEY
+from keyspan.relay.replies import Rejected
 from keyspan.relay.session import Session, SessionLost
-from keyspan.relay.sse_session import SseSession
 from keyspan.relay.tools import Tool
-from keyspan.relay.translator import Translator
 
 OWN_HELLO = messages.request(
     "initialize", {"protocolVersion": LEGACY_VERSIONS[-1], "capabilities": {}, "clientInfo": IDENTITY}
 )
 
-_TRANSPORTS: tuple[type[Session], ...] = (HttpSession, Translator, SseSession)
-"""In this order, because servers that speak both eras name only the modern one when asked."""
 _DEADLINE_SECONDS = 30
+_MAX_UNSENT = 1024
 _HARMLESS = {*LISTS, "ping", "server/discover"}
-_SETTINGS = {"logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
-_QUICK = {*_HARMLESS, *_SETTINGS, "completion/complete", "tasks/get", "tasks/list", "tasks/cancel"}
-"""The rest may wait on a person or do real work, so the assistant decides how long they take."""
+_QUICK = {*_HARMLESS, *SETTINGS, "completion/complete", "tasks/get", "tasks/list", "tasks/cancel"}
+"""The rest may wait on a person or do real work."""
+
+
+class Changed(Outage):
+    def __init__(self) -> None:
+        super().__init__("The connection was changed while this request waited.", "Try again.")
 
 
 class Link:
@@ -41,11 +41,14 @@ class Link:
         self._outlet = outlet
         self._on_reopen = on_reopen
         self._session: Session | None = None
-        self._welcome: Message | None = None
+        self._sessions: list[Session] = []
+        """The current one, one that is opening, and those that still have requests in flight. Oldest first."""
+        self._listens: set[asyncio.Timeout] = set()
         self._opening = background.Shared(self._open)
         self._reviving = background.Shared(self._revive)
         self._sending = asyncio.Lock()
-        self._closed = False
+        self._unsent = 0
+        self._has_opened = self._is_modern = self._closed = False
 
     @property
     def is_open(self) -> bool:
@@ -60,31 +63,44 @@ class Link:
 
     async def welcome(self) -> Message:
         """Return the server's answer to `hello`."""
-        await self._current()
-        assert self._welcome
-        return self._welcome
+        return (await self._current()).welcome
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
-        if request.method not in _QUICK:
+        if request.method == "tools/call":  # The assistant decides how long it may take.
             return await self._request(request, tool)
-        try:
-            async with asyncio.timeout(_DEADLINE_SECONDS):
-                answer = await self._quick_request(request)
-        except TimeoutError:
-            raise self._silence() from None
-        if request.method in _SETTINGS and answer.error is None:
+        async with self._deadline() as deadline:
+            if request.method not in _QUICK:
+                return await self._slow_request(request, deadline)
+            answer = await self._quick_request(request)
+        if request.method in SETTINGS and answer.error is None:
             self.remember(request)
         return answer
 
+    async def listen(self, request: Message, outlet: Outlet) -> Message:
+        """Carry a modern assistant's subscription, which must not outlast the sign-in that it was made under."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as end:
+                self._listens.add(end)
+                try:
+                    return await modern.exchange(self._endpoint, outlet, request)
+                finally:
+                    self._listens.discard(end)
+        raise Changed
+
     async def send(self, message: Message) -> None:
         """Pass on a notification or an answer. Nothing can be said back about a failure."""
-        async with self._sending:  # They arrive in the order in which they were sent.
-            with suppress(Problem, TimeoutError):
-                async with asyncio.timeout(_DEADLINE_SECONDS):
-                    if message.modern_version:
-                        await modern.notify(self._endpoint, message)
-                    elif self._session or self._opening.running:
-                        await (await self._current()).send(message)
+        if message.method is None:
+            key = messages.key(message.id)
+            # Not the current session's, unless it asked: a new one numbers its requests from the start again.
+            if asker := next((session for session in self._sessions if key in session.asked), None):
+                asker.asked.remove(key)
+                await self._send_in_turn(message, asker)
+        elif self._unsent < _MAX_UNSENT:
+            self._unsent += 1
+            try:
+                await self._notify(message)
+            finally:
+                self._unsent -= 1
 
     def remember(self, setting: Message) -> None:
         subject = codec.text(setting.params.get("uri"))
@@ -96,16 +112,57 @@ class Link:
     def retire(self) -> None:
         """Leave the session to the requests in flight. The next request makes a new one."""
         session, self._session = self._session, None
-        if session and not session.requests:
-            background.start(session.close())
+        if session:
+            self._close_if_unused(session)
+        while self._listens:
+            self._listens.pop().reschedule(0)
 
     async def close(self) -> None:
         self._closed = True
         self._opening.cancel()
         self._reviving.cancel()
-        session, self._session = self._session, None
-        if session:
-            await session.close()
+        self._session = None
+        self.retire()
+        sessions, self._sessions = self._sessions, []
+        await asyncio.gather(*(session.close() for session in sessions))
+
+    async def _notify(self, notification: Message) -> None:
+        if opening := self._opening.running:
+            await asyncio.wait([opening])
+        if notification.modern_version or (self._is_modern and not self._sessions):
+            await self._send_in_turn(notification, None)
+        else:
+            await asyncio.gather(*(self._send_in_turn(notification, session) for session in self._sessions))
+
+    async def _send_in_turn(self, message: Message, session: Session | None) -> None:
+        """They arrive in the order in which they were sent."""
+        async with self._sending:
+            with suppress(Problem, TimeoutError):
+                async with asyncio.timeout(_DEADLINE_SECONDS):
+                    try:
+                        await (session.send(message) if session else modern.notify(self._endpoint, message))
+                    except Interrupted:
+                        if session and message.method is None:  # A second answer is ignored; none would stall a call.
+                            await session.send(message)
+
+    async def _slow_request(self, request: Message, deadline: asyncio.Timeout) -> Message:
+        """It may take as long as it likes, while the server shows signs of life."""
+
+        async def extend() -> None:
+            probe = "server/discover" if request.modern_version else "ping"
+            while True:
+                await asyncio.sleep(_DEADLINE_SECONDS / 3)
+                with suppress(Problem):
+                    with suppress(Rejected):
+                        await self._request(self.own_request(probe, {}, request), None)
+                    if not deadline.expired():
+                        deadline.reschedule(asyncio.get_running_loop().time() + _DEADLINE_SECONDS)
+
+        extending = background.start(extend())
+        try:
+            return await self._request(request, None)
+        finally:
+            extending.cancel()
 
     async def _quick_request(self, request: Message) -> Message:
         try:
@@ -117,6 +174,7 @@ class Link:
 
     async def _request(self, request: Message, tool: Tool | None) -> Message:
         if request.modern_version:
+            self._is_modern = True
             return await modern.exchange(self._endpoint, self._outlet, request, tool)
         for _ in range(3):
             session = self._session or await self._current()
@@ -128,54 +186,42 @@ class Link:
                     self._session = None
             finally:
                 session.requests -= 1
-                if session is not self._session and not session.requests:
-                    background.start(session.close())
+                self._close_if_unused(session)
         raise SessionLost
 
     async def _current(self) -> Session:
         if self._closed:
-            raise Outage("The connection was changed while this request waited.", "Try again.")
+            raise Changed
         return self._session or await self._opening()
 
     async def _open(self) -> Session:
-        try:
-            async with asyncio.timeout(_DEADLINE_SECONDS):
-                session, welcome = await self._handshake()
-                restored: dict[str, Message] = {}
-                while waiting := [item for item in self.settings.items() if restored.get(item[0]) is not item[1]]:
-                    for subject, setting in waiting:
-                        restored[subject] = setting
-                        with suppress(Problem):
-                            await session.request(setting.replace(id=messages.own_id()))
-        except TimeoutError:
-            raise self._silence() from None
-        if self._welcome:
+        async with self._deadline():
+            self._session = await handshake.first_to_open(self._endpoint, self._open_as)
+        if self._has_opened:
             self._on_reopen()
-        self._session, self._welcome = session, welcome
+        self._has_opened = True
+        return self._session
+
+    async def _open_as(self, transport: type[Session]) -> Session:
+        session = transport(self._endpoint, self._outlet, self._lost)
+        self._sessions.append(session)
+        try:
+            await session.open(self.hello)
+            restored: dict[str, Message] = {}
+            while waiting := [item for item in self.settings.items() if restored.get(item[0]) is not item[1]]:
+                for subject, setting in waiting:
+                    restored[subject] = setting
+                    with suppress(Problem):
+                        await session.request(setting.replace(id=messages.own_id()))
+        except BaseException:
+            self._close_if_unused(session)
+            raise
         return session
 
-    async def _handshake(self) -> tuple[Session, Message]:
-        """Try each transport, last time's first."""
-        refusals: dict[type[Session], Problem] = {}
-        for transport in sorted(_TRANSPORTS, key=lambda kind: kind is not self._endpoint.transport):
-            session = transport(self._endpoint, self._outlet, self._lost)
-            try:
-                welcome = await session.open(self.hello)
-            except BaseException as error:
-                background.start(session.close())
-                if not isinstance(error, Problem) or not is_refusal(error):
-                    raise
-                refusals[transport] = error
-            else:
-                self._endpoint.transport = transport
-                return session, welcome
-        refusal = refusals[HttpSession]
-        if isinstance(refusal, Rejected) and refusal.answer:
-            raise refusal
-        raise NotMcp(
-            f"{host(self._endpoint.url)} does not answer as an MCP server at this URL. {refusal.what}",
-            "Check the URL: it often ends in /mcp.",
-        )
+    def _close_if_unused(self, session: Session) -> None:
+        if session is not self._session and not session.requests and session in self._sessions:
+            self._sessions.remove(session)
+            background.start(session.close())
 
     def _lost(self, session: Session) -> None:
         if session is self._session:
@@ -190,10 +236,15 @@ class Link:
                 await self._current()
                 return
 
-    def _silence(self) -> Outage:
-        outage = Outage(
-            f"{host(self._endpoint.url)} did not answer within {_DEADLINE_SECONDS} seconds.",
-            "Check your network and VPN, then try again.",
-        )
-        self._endpoint.report(outage)
-        return outage
+    @asynccontextmanager
+    async def _deadline(self) -> AsyncIterator[asyncio.Timeout]:
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS) as deadline:
+                yield deadline
+        except TimeoutError:
+            outage = Outage(
+                f"{host(self._endpoint.url)} did not answer within {_DEADLINE_SECONDS} seconds.",
+                "Check your network and VPN, then try again.",
+            )
+            self._endpoint.report(outage)
+            raise outage from None

@@ -36,6 +36,7 @@ class Lists:
 
     async def soon(self, method: str, like: Message | None) -> Content | None:
         """Return the best that can be had without keeping the assistant waiting; None if nothing is saved."""
+        self._served.pop(method, None)  # The assistant is asking, and needs no word of a change.
         exact = self._exact(method, like)
         if exact and self._shelf.is_fresh(exact):
             return exact.content
@@ -66,11 +67,17 @@ class Lists:
         self._served[method] = content, like
         held = self._held.get((method, self._flavour(like)))
         if not (held and held.content is content and self._shelf.is_fresh(held, PATIENCE_SECONDS)):
-            self._start_check(method)
+            self._start_check(method, like)
 
     def check_again(self) -> None:
-        for method in self._served:
-            self._start_check(method)
+        for method, (_, like) in self._served.items():
+            self._start_check(method, like)
+
+    def resume(self) -> None:
+        """Take it that the assistant has what an earlier hub saved for it."""
+        for method in LISTS:
+            if saved := self._exact(method, None):
+                self.served(saved.content, None)
 
     def close(self) -> None:
         for task in [*self._checks.values(), *(fetch for _, fetch in self._fetches.values())]:
@@ -106,17 +113,17 @@ class Lists:
                 self._on_change(feature_of(method))
         return saved
 
-    def _start_check(self, method: str) -> None:
+    def _start_check(self, method: str, like: Message | None) -> None:
         if previous := self._checks.get(method):
             previous.cancel()
-        self._checks[method] = background.start(self._check(method))
+        self._checks[method] = background.start(self._check(method, like))
 
-    async def _check(self, method: str) -> None:
+    async def _check(self, method: str, like: Message | None) -> None:
         """Keep trying through an outage. A sign-in starts the check again."""
         for pause in background.back_off(longest=60):
             with suppress(Problem):
                 try:
-                    await background.join(self._fetch(method, self._served[method][1], FRESH_SECONDS))
+                    await background.join(self._fetch(method, like, FRESH_SECONDS))
                 except NeedsUser:
                     pass
                 except Rejected as rejected:

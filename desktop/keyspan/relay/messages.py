@@ -11,7 +11,7 @@ from msgspec import UNSET, Raw, UnsetType
 from keyspan.channel.frames import MAX_MESSAGE
 from keyspan.errors import Problem
 from keyspan.relay import codec
-from keyspan.relay.protocol import INVALID_REQUEST, PARSE_ERROR, TOO_LARGE, VERSION_KEY
+from keyspan.relay.protocol import CANCELLED, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, TOO_LARGE, VERSION_KEY
 
 _ID = rb'"id"\s*:\s*("(?:[^"\\\x00-\x1f\x80-\xff]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"|-?(?:0|[1-9]\d*))'
 _SIMPLE_MEMBER = rb'"\w+"\s*:\s*"[^"]*"'
@@ -71,6 +71,11 @@ class Message:
         return codec.text(self.meta.get(VERSION_KEY)) if "_meta" in self.params else ""
 
     @property
+    def cancels(self) -> bytes:
+        """The key of the request that it cancels; empty if it is no cancellation."""
+        return key(self.params.get("requestId", b"")) if self.method == CANCELLED else b""
+
+    @property
     def error_code(self) -> object:
         return codec.decode(self.error.get("code")) if self.error else None
 
@@ -95,7 +100,11 @@ class Message:
 
     def unambiguous(self) -> "Message":
         """Return it without repeated keys, so that the server cannot read it otherwise than Keyspan did."""
-        return self.with_params() if self.params else self.replace()
+        fields = _without_lookalikes(codec.members(self.line), ("id", "method", "params"))
+        if self.params:
+            read = ("name", "arguments") if self.method == "tools/call" else ()
+            fields["params"] = _without_lookalikes(self.params, read)
+        return Message(codec.encode(fields))
 
     def answering(self, request: "Message") -> "Message":
         """Return this answer under the id of `request`, exactly as that was written."""
@@ -111,9 +120,12 @@ class Malformed(Problem):
         found = _ID_FIRST.match(line[:_END]) or _ID_LAST.search(line[-_END:])
         self.id = found[1] if found else b""
         """Found at either end of the line, so that whoever waits for it can be told."""
-        self.is_answer = b'"method"' not in line[:_END] + line[-_END:] and bool(
-            re.search(rb'"(result|error)"', line[:_END])
-        )
+        has_method = b'"method"' in line[:_END] + line[-_END:]
+        self.is_request = has_method and bool(self.id)
+        self.is_answer = not has_method and bool(re.search(rb'"(result|error)"', line[:_END]))
+
+    def error(self, message_id: bytes) -> Message:
+        return error(message_id, self.code, f"Keyspan: the message {self.what}.")
 
 
 def too_large(ends: bytes) -> Malformed:
@@ -148,6 +160,11 @@ def parse(line: bytes) -> Message | list[bytes]:
     return parsed
 
 
+def parse_all(line: bytes) -> list[Message]:
+    parsed = parse(line)
+    return [parsed] if isinstance(parsed, Message) else [parse_one(member) for member in parsed]
+
+
 def parse_one(line: bytes) -> Message:
     parsed = parse(line)
     if isinstance(parsed, list):
@@ -158,7 +175,7 @@ def parse_one(line: bytes) -> Message:
 def key(message_id: bytes | Raw) -> bytes:
     """Return what is equal for two spellings of one id. 1 and "1" differ."""
     written = bytes(message_id)
-    return codec.encode(codec.decode(written)) if b"\\" in written else written
+    return codec.encode(codec.decode(written)) if written.startswith(b'"') else written
 
 
 def own_id() -> str:
@@ -173,12 +190,25 @@ def notification(method: str, params: object = None) -> Message:
     return _build(method=method, params=params) if params else _build(method=method)
 
 
+def cancellation(of: Message) -> Message:
+    return notification(CANCELLED, {"requestId": Raw(of.id)})
+
+
 def result(to: Message, value: object) -> Message:
     return _build(id=Raw(to.id), result=value)
 
 
 def error(message_id: bytes, code: int, text: str) -> Message:
     return _build(id=Raw(message_id or b"null"), error={"code": code, "message": text})
+
+
+def unknown_method(request: Message) -> Message:
+    return error(request.id, METHOD_NOT_FOUND, "Method not found")
+
+
+def _without_lookalikes(fields: dict[str, Raw], names: tuple[str, ...]) -> dict[str, object]:
+    """Go's JSON reader takes "Name" for "name"."""
+    return {name: value for name, value in fields.items() if name in names or name.casefold() not in names}
 
 
 def _build(**fields: Any) -> Message:

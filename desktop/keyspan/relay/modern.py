@@ -8,7 +8,7 @@ from keyspan.relay import codec, replies
 from keyspan.relay.endpoint import POST_HEADERS, Endpoint
 from keyspan.relay.messages import Message
 from keyspan.relay.outlet import Outlet
-from keyspan.relay.protocol import MODERN_VERSION
+from keyspan.relay.protocol import CANCELLED, MODERN_VERSION
 from keyspan.relay.tools import Tool
 
 _SDK_HELPERS = "mcp.shared.inbound"
@@ -25,7 +25,7 @@ async def exchange(endpoint: Endpoint, outlet: Outlet, request: Message, tool: T
 
 
 async def notify(endpoint: Endpoint, notification: Message) -> None:
-    if notification.method not in (None, "notifications/cancelled"):
+    if notification.method not in (None, CANCELLED):
         (await endpoint.send("POST", _headers(notification), notification.line)).close()
 
 

@@ -1,10 +1,11 @@
 """Where a server's messages go, and how a slow reader holds the server back."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from keyspan.relay.messages import Message, key
+from keyspan.relay.messages import Malformed, Message, key
 
 _LARGE_AT_ONCE = 4
 
@@ -15,9 +16,17 @@ class Outlet:
     def __init__(self, write: Callable[[Message], None] | None = None, drained: asyncio.Event | None = None) -> None:
         self.listening = write is not None
         """Whether anyone wants what the server sends unasked."""
+        self.refuse: Callable[[Malformed], object] = lambda _: None
+        """Takes a request of the server's that cannot be passed on."""
         self._write = write
         self._drained = drained
         self._turns = asyncio.Semaphore(_LARGE_AT_ONCE)
+
+    def through(self, sift: Callable[[Message], bool]) -> "Outlet":
+        """Return the same outlet, for only the messages that `sift` lets pass."""
+        sifted, write = copy.copy(self), self._write
+        sifted._write = lambda message: write(message) if sift(message) and write else None
+        return sifted
 
     async def deliver(self, message: Message) -> None:
         if self._write:

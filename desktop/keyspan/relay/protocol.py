@@ -22,6 +22,9 @@ LISTS = {
 """For each list, the member of its result that holds the items."""
 FEATURES = ("tools", "prompts", "resources")
 """What has lists, and may say that they changed."""
+SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
+"""The requests that change the state of a legacy session."""
+CANCELLED = "notifications/cancelled"
 COMPLETE = {"resultType": "complete"}
 UNCACHED = {**COMPLETE, "ttlMs": 0, "cacheScope": "private"}
 
@@ -31,6 +34,7 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 SERVER_ERROR = -32000
+SESSION_NOT_FOUND = -32001
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
@@ -47,6 +51,10 @@ TOO_MANY = -31006
 
 def feature_of(method: str) -> str:
     return method.partition("/")[0]
+
+
+def list_changed(feature: str) -> str:
+    return f"notifications/{feature}/list_changed"
 
 
 def changed_feature(method: str | None) -> str | None:

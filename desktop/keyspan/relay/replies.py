@@ -1,5 +1,6 @@
 """Reads what a server sends back, as one JSON body or as a stream of events, within Keyspan's limits."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -21,6 +22,8 @@ _STALL_SECONDS = 30
 """For a message that has begun. Between messages a server may be silent for as long as it likes."""
 _CLOSING_SECONDS = 2
 _FRAMING = 1024
+_ERROR_SIZE = 1024 * 1024
+_ERROR_SECONDS = 5
 
 
 class Rejected(Problem):
@@ -37,9 +40,10 @@ class Rejected(Problem):
             what = f"The server refused: {one_line(codec.text(answer.error.get('message')))} ({self.code})."
         else:
             what = f"The server answered with HTTP {status}."
-        super().__init__(what, _REMEDIES.get(status, "Try again later." if self.is_outage else "Check the URL."))
+        super().__init__(what, _REMEDIES.get(status, _AFTER_AN_OUTAGE if self.is_outage else "Check the URL."))
 
 
+_AFTER_AN_OUTAGE = "Try again later. If this was a tool call, the tool may have run."
 _REMEDIES = {
     200: "",
     403: "Check that your account may use it.",
@@ -80,8 +84,7 @@ async def read_answer(
     if is_stream(response):
         return await _streamed_answer(response, request, outlet, parser or EventParser())
     try:
-        parsed = messages.parse(await _read_body(response, outlet))
-        received = [parsed] if isinstance(parsed, Message) else [messages.parse_one(line) for line in parsed]
+        received = messages.parse_all(await _read_body(response, outlet))
     except Malformed as malformed:
         raise BadReply(malformed) from None
     for message in received:
@@ -93,8 +96,9 @@ async def read_answer(
 
 async def rejection(response: "Response", request: Message | None = None) -> Rejected:
     body = b""
-    with suppress(Problem):
-        body = await _read_body(response, Outlet())
+    with suppress(Problem, TimeoutError):
+        async with asyncio.timeout(_ERROR_SECONDS):
+            body = await _read_body(response, Outlet(), _ERROR_SIZE)
         answer = messages.parse_one(body)
         if isinstance(answer.error_code, int):
             return Rejected(response.status, answer.answering(request) if request and request.id else answer, body)
@@ -110,14 +114,15 @@ async def next_event(response: "Response", parser: EventParser, outlet: Outlet) 
     return parser.events.popleft() if parser.events else None
 
 
-def messages_in(event: Event) -> list[Message | Malformed]:
+def messages_in(event: Event, outlet: Outlet) -> list[Message | Malformed]:
     if event.kind != b"message":
         return []
     try:
-        parsed = messages.parse(event.data)
-        return [parsed] if isinstance(parsed, Message) else [messages.parse_one(line) for line in parsed]
+        return [*messages.parse_all(event.data)]
     except Malformed as malformed:
-        return [malformed]
+        if malformed.is_request:
+            outlet.refuse(malformed)
+        return [] if malformed.is_request else [malformed]
 
 
 async def _streamed_answer(response: "Response", request: Message, outlet: Outlet, parser: EventParser) -> Message:
@@ -125,7 +130,9 @@ async def _streamed_answer(response: "Response", request: Message, outlet: Outle
     answered = False
     try:
         while event := await next_event(response, parser, outlet):
-            for message in messages_in(event):
+            if event.kind == b"endpoint":  # An HTTP+SSE server that takes a POST for a GET.
+                raise Rejected(405)
+            for message in messages_in(event, outlet):
                 if isinstance(message, Malformed):
                     problem = BadReply(message)
                     if message.is_answer or messages.key(message.id) == messages.key(request.id):
@@ -166,33 +173,45 @@ class _Body:
         self.chunks: list[bytes] = []
         self.size = 0
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.chunks)
+
     def feed(self, chunk: bytes) -> None:
+        self.size += len(chunk)
         if self.chunks or not chunk.isspace():  # Some servers send blanks to keep a slow call's connection open.
             self.chunks.append(chunk)
-            self.size += len(chunk)
 
 
-async def _read_body(response: "Response", outlet: Outlet) -> bytes:
+async def _read_body(response: "Response", outlet: Outlet, limit: int = MAX_MESSAGE) -> bytes:
     body = _Body()
     try:
-        await _fill(response, outlet, body, lambda: response.ended)
+        await _fill(response, outlet, body, lambda: response.ended, limit)
     finally:
         response.close()
     return b"".join(body.chunks)
 
 
-async def _fill(response: "Response", outlet: Outlet, buffer: _Body | EventParser, full: Callable[[], bool]) -> None:
+async def _fill(
+    response: "Response",
+    outlet: Outlet,
+    buffer: _Body | EventParser,
+    full: Callable[[], bool],
+    limit: int = MAX_MESSAGE,
+) -> None:
     has_turn = False
     try:
         while not full():
             if buffer.size > _LARGE and not has_turn:
                 await outlet.take_turn()
                 has_turn = True
-            if not (chunk := await response.chunk(_STALL_SECONDS if buffer.size else None)):
+            if not (chunk := await response.chunk(_STALL_SECONDS if buffer.has_begun else None)):
                 return
             buffer.feed(chunk)
-            if buffer.size > MAX_MESSAGE + _FRAMING:
+            if buffer.size > limit + _FRAMING:
                 raise messages.too_large(b"")
+            if len(chunk) > _LARGE // 2:
+                await asyncio.sleep(0)  # What is compressed arrives without a wait, and would starve everyone else.
     finally:
         if has_turn:
             outlet.end_turn()

@@ -4,12 +4,13 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+from keyspan import background
 from keyspan.errors import Outage
 from keyspan.relay import codec, messages
 from keyspan.relay.endpoint import Endpoint
 from keyspan.relay.messages import Message
 from keyspan.relay.outlet import Outlet
-from keyspan.relay.protocol import METHOD_NOT_FOUND, SERVER_ERROR
+from keyspan.relay.protocol import INVALID_PARAMS, INVALID_REQUEST, SERVER_ERROR, SESSION_NOT_FOUND
 from keyspan.relay.replies import Rejected
 from keyspan.relay.tools import Tool
 
@@ -24,17 +25,23 @@ class SessionLost(Outage):
 
 
 class Session(ABC):
+    welcome: Message
+    """The server's answer to the handshake, once there is one."""
+
     def __init__(self, endpoint: Endpoint, outlet: Outlet, on_lost: Callable[["Session"], None]) -> None:
         self.requests = 0
         """How many are in flight."""
+        self.asked: set[bytes] = set()
+        """The keys of the server's requests that await the assistant's answer."""
         self._endpoint = endpoint
-        self._outlet = outlet
+        self._outlet = outlet.through(self._note)
+        self._outlet.refuse = lambda malformed: background.start(self.send(malformed.error(malformed.id)))
         self._on_lost = on_lost
         self._listener: asyncio.Task[None] | None = None
 
     @abstractmethod
-    async def open(self, hello: Message) -> Message:
-        """Make the whole handshake, and return the answer to `hello`."""
+    async def open(self, hello: Message) -> None:
+        """Make the whole handshake."""
 
     @abstractmethod
     async def request(self, request: Message, tool: Tool | None = None) -> Message: ...
@@ -46,6 +53,16 @@ class Session(ABC):
     async def close(self) -> None:
         if self._listener:
             self._listener.cancel()
+
+    def _note(self, message: Message) -> bool:
+        if not message.id:
+            self.asked.discard(message.cancels)
+        elif self._outlet.listening:
+            self.asked.add(messages.key(message.id))
+        else:  # No assistant is there, and the server would wait for ever.
+            is_ping = message.method == "ping"
+            background.start(self.send(messages.result(message, {}) if is_ping else messages.unknown_method(message)))
+        return True
 
 
 def accepted(answer: Message) -> Message:
@@ -60,7 +77,8 @@ def version_header(welcome: Message) -> dict[str, str]:
 
 
 def means_lost(rejected: Rejected) -> bool:
-    """The specification says 404, but many servers answer 400."""
-    if rejected.status == 404:
-        return rejected.code != METHOD_NOT_FOUND
-    return rejected.status == 400 and (rejected.code == SERVER_ERROR or rejected.mentions_session)
+    """The specification says 404, but many servers answer 400. An error about the request itself is neither."""
+    if rejected.status not in (400, 404) or rejected.code == INVALID_PARAMS:
+        return False
+    codes = (SERVER_ERROR,) if rejected.status == 400 else (None, SERVER_ERROR, SESSION_NOT_FOUND, INVALID_REQUEST)
+    return rejected.code in codes or rejected.mentions_session

@@ -37,7 +37,7 @@ class Content:
         """If a name comes twice, a call is judged by the more cautious definition."""
         tools: dict[str, Tool] = {}
         for tool in map(Tool, codec.items(self.members.get("tools"))):
-            if tool.name not in tools or tools[tool.name].read_only:
+            if tool.name not in tools or tools[tool.name].read_only or tool.destructive:
                 tools[tool.name] = tool
         return tools
 
@@ -107,11 +107,12 @@ class Shelf:
     def outdate(self, *features: str) -> None:
         """Their lists are no longer fresh, but can still stand in."""
         for method in (method for method in LISTS if feature_of(method) in features):
-            self._changed[method] = time.time()
-            self._database.write(
-                "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?",
-                (FRESH_SECONDS, self._connection, method),
-            )
+            since, self._changed[method] = self._changed.get(method, 0), time.time()
+            if any(saved.checked > since for saved in self._of(method).values()):  # A flood costs one write.
+                self._database.write(
+                    "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?",
+                    (FRESH_SECONDS, self._connection, method),
+                )
 
     def _of(self, method: str) -> dict[str, Saved]:
         if method not in self._saved:

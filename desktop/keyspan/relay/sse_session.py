@@ -27,7 +27,7 @@ class ForeignEndpoint(NotMcp):
 
 
 class SseSession(Session):
-    async def open(self, hello: Message) -> Message:
+    async def open(self, hello: Message) -> None:
         self._awaited = Awaited()
         self._headers = POST_HEADERS
         stream, parser = await self._endpoint.send("GET", STREAM_HEADERS), EventParser()
@@ -38,10 +38,9 @@ class SseSession(Session):
             raise
         self._listener = background.start(self._listen(stream, parser))
         self._listener.add_done_callback(lambda _: stream.close())
-        welcome = accepted(await self.request(hello))
-        self._headers = POST_HEADERS | version_header(welcome)
+        self.welcome = accepted(await self.request(hello))
+        self._headers = POST_HEADERS | version_header(self.welcome)
         await self.send(INITIALIZED)
-        return welcome
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
         with self._awaited.expect(request) as answer:
@@ -75,7 +74,7 @@ class SseSession(Session):
         problem: Problem = replies.cut_short()
         try:
             while event := await replies.next_event(stream, parser, self._outlet):
-                for message in replies.messages_in(event):
+                for message in replies.messages_in(event, self._outlet):
                     if isinstance(message, Malformed):
                         self._awaited.fail(replies.BadReply(message), message.id)
                     elif message.is_answer:

@@ -65,7 +65,7 @@ def legacy_tool_result(answer: Message, tool: Tool | None) -> Message:
     if b'"structuredContent"' not in answer.line or "structuredContent" not in (result := answer.result()):
         return answer
     content = result["structuredContent"]
-    if memoryview(content)[:1] == b"{" and not (tool and tool.has_bare_output):
+    if memoryview(content)[0] == ord("{") and not (tool and tool.has_bare_output):
         return answer
     return answer.replace(result=result | {"structuredContent": {"result": content}})
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.errors import Outage, Problem
-from keyspan.relay import codec, messages, modern, translation
+from keyspan.errors import Problem
+from keyspan.relay import codec, messages, modern, replies, subscriptions, translation
 from keyspan.relay.messages import Message
 from keyspan.relay.outlet import Awaited, Outlet
-from keyspan.relay.protocol import LOG_LEVEL_KEY, MODERN_VERSION, UNSUPPORTED_VERSION
+from keyspan.relay.protocol import FEATURES, LOG_LEVEL_KEY, MODERN_VERSION, UNSUPPORTED_VERSION, list_changed
 from keyspan.relay.replies import Rejected
-from keyspan.relay.session import Session, accepted
+from keyspan.relay.session import Session, SessionLost, accepted
 from keyspan.relay.tools import Tool
 from keyspan.text import one_line
 
@@ -22,16 +22,15 @@ _LEGACY_ONLY = ("notifications/roots/list_changed", "notifications/progress")
 
 
 class Translator(Session):
-    async def open(self, hello: Message) -> Message:
+    async def open(self, hello: Message) -> None:
         self._meta = translation.request_meta(hello)
         self._awaited = Awaited()
         self._resources: set[str] = set()
-        discovered = accepted(await self._exchange(messages.request("server/discover"))).result()
-        if MODERN_VERSION not in map(codec.text, codec.items(discovered.get("supportedVersions"))):
-            raise Rejected(400)
+        self._subscribing = asyncio.Lock()
+        discovered = await self._discover()
         self._capabilities = codec.members(discovered.get("capabilities"))
+        self.welcome = translation.welcome(hello, discovered)
         self._subscribe()
-        return translation.welcome(hello, discovered)
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
         match request.method:
@@ -42,8 +41,7 @@ class Translator(Session):
             case "resources/subscribe" | "resources/unsubscribe":
                 change = self._resources.add if request.method == "resources/subscribe" else self._resources.discard
                 change(codec.text(request.params.get("uri")))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._subscribe().wait(), _ACKNOWLEDGEMENT_SECONDS)
+                await background.join(background.start(self._resubscribe()))
             case "tools/call":
                 return translation.legacy_tool_result(await self._complete(request, tool), tool)
             case _:
@@ -54,11 +52,35 @@ class Translator(Session):
         if not self._awaited.settle(message) and message.method not in (None, *_LEGACY_ONLY):
             await modern.notify(self._endpoint, self._stamp(message))
 
+    async def close(self) -> None:
+        self._capabilities = {}  # A change of subscription that is under way must not start another.
+        self._resources.clear()
+        await super().close()
+
+    async def _discover(self) -> dict[str, Raw]:
+        discovered = accepted(await self._exchange(messages.request("server/discover"))).result()
+        if MODERN_VERSION not in map(codec.text, codec.items(discovered.get("supportedVersions"))):
+            raise Rejected(400)
+        return discovered
+
+    async def _has_left_the_era(self) -> bool:
+        """As after a rollback."""
+        try:
+            await self._discover()
+        except Problem as problem:
+            return replies.is_refusal(problem)
+        return False
+
     async def _complete(self, request: Message, tool: Tool | None) -> Message:
         """Ask the assistant for whatever the server needs, for as many rounds as it takes."""
         attempt = request.with_params(task=None) if "task" in request.params else request
         for _ in range(_MAX_ROUNDS):
-            answer = await self._exchange(attempt, tool)
+            try:
+                answer = await self._exchange(attempt, tool)
+            except Rejected as rejected:
+                if rejected.status == 400 and attempt.id == request.id and await self._has_left_the_era():
+                    raise SessionLost from None
+                raise
             if not answer.needs_input:
                 return answer.answering(request)
             result = answer.result()
@@ -74,8 +96,7 @@ class Translator(Session):
                 await self._outlet.deliver(question)
                 answer = await expected
             except asyncio.CancelledError:
-                withdrawal = messages.notification("notifications/cancelled", {"requestId": Raw(question.id)})
-                background.start(self._outlet.deliver(withdrawal))
+                background.start(self._outlet.deliver(messages.cancellation(question)))
                 raise
         if answer.error is not None:
             reason = one_line(codec.text(answer.error.get("message")))
@@ -94,47 +115,41 @@ class Translator(Session):
     def _stamp(self, message: Message) -> Message:
         return message.with_params(_meta=message.meta | self._meta)
 
+    async def _resubscribe(self) -> None:
+        """The old subscription lasts until the server has the new one, so that nothing is missed in between."""
+        async with self._subscribing:
+            previous = self._listener
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._subscribe().wait(), _ACKNOWLEDGEMENT_SECONDS)
+            if previous:
+                previous.cancel()
+
     def _subscribe(self) -> asyncio.Event:
-        """Replace the one subscription. The event is set once the server has it, or never will."""
-        acknowledged = asyncio.Event()
-        if self._listener:
-            self._listener.cancel()
+        """The event is set once the server has the subscription, or never will."""
+        settled = asyncio.Event()
         wanted = translation.wanted_notifications(self._capabilities, self._resources)
         if wanted and self._outlet.listening:
-            self._listener = background.start(self._listen(wanted, _Subscription(self._outlet, acknowledged)))
-            self._listener.add_done_callback(lambda _: acknowledged.set())
+            self._listener = background.start(self._listen(wanted, settled))
+            self._listener.add_done_callback(lambda _: settled.set())
         else:
-            acknowledged.set()
-        return acknowledged
+            settled.set()
+        return settled
 
-    async def _listen(self, wanted: dict[str, object], subscription: "_Subscription") -> None:
-        while True:
-            request = self._stamp(messages.request("subscriptions/listen", {"notifications": wanted}))
-            try:
-                accepted(await modern.exchange(self._endpoint, subscription, request))
-            except Rejected as rejected:
-                if not rejected.is_outage:
-                    return
-            except Outage:
-                pass
-            await asyncio.sleep(next(subscription.pauses))
+    async def _listen(self, wanted: dict[str, object], settled: asyncio.Event) -> None:
+        def acknowledged(_: Message) -> None:
+            if settled.is_set():  # Anything may have changed while the stream was down.
+                for feature in (feature for feature in FEATURES if f"{feature}ListChanged" in wanted):
+                    background.start(self._outlet.deliver(messages.notification(list_changed(feature))))
+            settled.set()
 
+        async def listen(request: Message, outlet: Outlet) -> Message:
+            answer = await modern.exchange(self._endpoint, outlet, request)
+            if answer.error is None:  # The server is shutting down, and a legacy assistant would never ask again.
+                raise replies.cut_short()
+            return answer
 
-class _Subscription(Outlet):
-    """Keeps the acknowledgement from an assistant that would not know it."""
-
-    def __init__(self, outlet: Outlet, acknowledged: asyncio.Event) -> None:
-        super().__init__()
-        self.pauses = background.back_off(1, 60)
-        self._outlet = outlet
-        self._acknowledged = acknowledged
-
-    async def deliver(self, message: Message) -> None:
-        if message.method == "notifications/subscriptions/acknowledged":
-            self._acknowledged.set()
-            self.pauses = background.back_off(1, 60)
-        else:
-            await self._outlet.deliver(message)
+        request = self._stamp(messages.request("subscriptions/listen", {"notifications": wanted}))
+        await subscriptions.hold(listen, request, self._outlet, acknowledged)
 
 
 def _supported(rejected: Rejected) -> list[str]:

@@ -1,4 +1,4 @@
-"""Results for `initialize` that do not come straight from the server. No I/O."""
+"""Results for `initialize` and `server/discover` that do not come straight from the server. No I/O."""
 
 from collections.abc import Mapping
 
@@ -19,14 +19,19 @@ def invented(hello: Message, name: str, offered: tuple[str, ...] = FEATURES) -> 
 
 
 def adapted(hello: Message, result: dict[str, Raw]) -> dict[str, object]:
-    """It may have been saved for an assistant of a later version. Keyspan itself announces changed lists."""
-    capabilities: dict[str, object] = {
+    """It may have been saved for an assistant of a later version."""
+    asked, agreed = (codec.text(fields.get("protocolVersion")) for fields in (hello.params, result))
+    version = min(asked, agreed) if asked in LEGACY_VERSIONS and agreed else agreed or legacy_version(hello)
+    return announcing(result) | {"protocolVersion": version}
+
+
+def announcing(result: dict[str, Raw]) -> dict[str, object]:
+    """Offer `listChanged` with every list, since Keyspan itself announces changes."""
+    capabilities = {
         name: {**codec.members(value), "listChanged": True} if name in FEATURES and bytes(value) != b"null" else value
         for name, value in codec.members(result.get("capabilities")).items()
     }
-    asked, agreed = (codec.text(fields.get("protocolVersion")) for fields in (hello.params, result))
-    version = min(asked, agreed) if asked in LEGACY_VERSIONS and agreed else agreed or legacy_version(hello)
-    return {**result, "protocolVersion": version, "capabilities": capabilities}
+    return {**result, "capabilities": capabilities}
 
 
 def features(result: Mapping[str, object]) -> tuple[str, ...]:
