@@ -170,6 +170,7 @@ class Installation:
 
 def has_ended(pid):
     try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        process = psutil.Process(pid)
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1  # The last closes its sockets.
     except psutil.NoSuchProcess:
         return True

@@ -1,0 +1,31 @@
+"""An assistant's start, against a server that wants a sign-in."""
+
+from keyspan.channel.requests import Revoke
+from tests.relay.checks import error_of, within
+from tests.support.assistant import LEGACY, MODERN
+from tests.support.waiting import PATIENCE
+
+
+def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan, provider, browser):
+    browser.action = "stall"
+    keyspan.control()
+    assistant = keyspan.bridge(provider.url, version=MODERN)
+    with within(2):
+        assert error_of(assistant.start("server/discover"))["code"] == -32601
+    assistant.version = LEGACY
+    with within(2):
+        assistant.handshake()
+    first_list = assistant.start("tools/list")
+    tab = browser.tab()
+    assert not first_list.done()
+    tab.finish()
+    assert "echo" in [tool["name"] for tool in first_list.result(PATIENCE)["result"]["tools"]]
+    assert len(browser.tabs) == 1
+
+
+def test_saved_lists_stand_in_while_signed_out_and_open_no_tab(keyspan, provider, browser):
+    keyspan.connect(provider)
+    tools = keyspan.assistant("demo").tools()
+    keyspan.ask(Revoke("demo"))
+    assert keyspan.assistant("demo", capabilities={"roots": {}}).tools() == tools
+    assert len(browser.tabs) == 1
