@@ -1,0 +1,3 @@
+from keyspan.cli import main
+
+main()

@@ -1,0 +1,3 @@
+from keyspan.hub.__main__ import main
+
+main()

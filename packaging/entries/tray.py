@@ -1,0 +1,3 @@
+from keyspan.tray import main
+
+main()
