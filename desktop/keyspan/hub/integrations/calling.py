@@ -61,6 +61,5 @@ async def _send(attachment: Attachment, origin: Message, request: Message) -> Me
         return await attachment.call(Call(attachment.caller, request, origin))
     except asyncio.CancelledError:
         if not request.modern_version:
-            withdrawal = messages.notification("notifications/cancelled", {"requestId": Raw(request.id)})
-            background.start(attachment.link.send(withdrawal))
+            background.start(attachment.link.send(messages.cancellation(request)))
         raise

@@ -9,7 +9,7 @@ from keyspan.hub.conversation import Conversation
 from keyspan.relay import messages
 from keyspan.relay.link import OWN_HELLO
 from keyspan.relay.messages import Message
-from keyspan.relay.protocol import METHOD_NOT_FOUND, changed_feature
+from keyspan.relay.protocol import changed_feature
 
 _ABOUT_A_CALL = ("notifications/progress", "notifications/elicitation/complete")
 
@@ -26,9 +26,8 @@ class Courier:
             key = messages.key(message.id)
             self._questions[key] = background.start(self._answer(message))
             self._questions[key].add_done_callback(lambda _: self._questions.pop(key, None))
-        elif message.method == "notifications/cancelled":
-            if question := self._questions.get(messages.key(message.params.get("requestId", b""))):
-                question.cancel()
+        elif question := self._questions.get(message.cancels):
+            question.cancel()
         elif message.method in _ABOUT_A_CALL:
             self._conversation.write(message)
         elif feature := changed_feature(message.method):
@@ -38,7 +37,7 @@ class Courier:
         if request.method == "ping":
             answer = messages.result(request, {})
         elif self._conversation.caller.hello is OWN_HELLO:  # A modern assistant takes no requests.
-            answer = messages.error(request.id, METHOD_NOT_FOUND, "Method not found")
+            answer = messages.unknown_method(request)
         else:  # Under an id of Keyspan's own, since two servers may use the same.
             answer = await self._conversation.ask(request.replace(id=messages.own_id()))
         await self.attachment.link.send(answer.answering(request))

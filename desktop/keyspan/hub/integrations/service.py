@@ -8,7 +8,7 @@ from keyspan.hub.integrations import calling, finding, offer
 from keyspan.hub.integrations.roster import Roster
 from keyspan.relay import codec, messages, welcomes
 from keyspan.relay.messages import Message
-from keyspan.relay.protocol import IDENTITY, METHOD_NOT_FOUND, MODERN_VERSION, SERVER_KEY, UNCACHED
+from keyspan.relay.protocol import IDENTITY, MODERN_VERSION, SERVER_KEY, UNCACHED
 from keyspan.text import one_line
 
 
@@ -34,7 +34,7 @@ class Integrations:
                 return messages.result(request, {**(UNCACHED if request.modern_version else {}), "tools": offer.TOOLS})
             case "ping":
                 return messages.result(request, {})
-        return messages.error(request.id, METHOD_NOT_FOUND, "Method not found")
+        return messages.unknown_method(request)
 
     async def hear(self, message: Message) -> None:
         """Answers to servers' requests do not come here, but through `Conversation.ask`."""
