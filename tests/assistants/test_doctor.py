@@ -77,7 +77,7 @@ def test_a_broken_entry_is_repaired_and_keeps_the_users_settings(keyspan, instal
 def test_the_entry_of_a_removed_connection_is_taken_out(keyspan, installed):
     assert "keyspan uninstall cursor demo" in keyspan.run("remove", "demo").stderr
 
-    assert "no connection called 'demo'" in failures(keyspan)["Cursor: demo"]["detail"]
+    assert "no connection named 'demo'" in failures(keyspan)["Cursor: demo"]["detail"]
     keyspan.run("doctor", "--fix")
     assert servers("cursor") == {}
 

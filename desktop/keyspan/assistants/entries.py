@@ -12,6 +12,7 @@ from keyspan.assistants.catalog import Assistant, find
 from keyspan.assistants.config_file import ConfigFile
 from keyspan.assistants.formats import FORMATS
 from keyspan.channel.home import home
+from keyspan.channel.names import unused_name
 from keyspan.channel.programs import executable
 
 ALL = "--all"
@@ -108,17 +109,12 @@ def bridge_entry(
 def entry_name(assistant: Assistant, target: str, taken: Container[str] = ()) -> str:
     """A short name that the assistant accepts and does not use yet."""
     name = "keyspan" if target == ALL else short_name(target, assistant.banned_in_names)
-    return free_name(name, taken)
+    return unused_name(name, taken)
 
 
 def short_name(text: str, banned: str = "") -> str:
     allowed = "".join("-" if character in banned else character for character in text)
     return re.sub(r"[^A-Za-z0-9_]+", "-", allowed).strip("-_")[:_LONGEST_NAME].rstrip("-_") or "server"
-
-
-def free_name(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name}-{number}" for number in itertools.count(2))
-    return next(candidate for candidate in itertools.chain([name], numbered) if candidate not in taken)
 
 
 def snippet(target: str, assistant: Assistant | None = None, *, space: str | None = None) -> str:

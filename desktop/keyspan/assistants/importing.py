@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.config_file import ConfigFile, changed_meanwhile
-from keyspan.assistants.entries import bridge_arguments, bridge_entry, free_name, short_name
+from keyspan.assistants.entries import bridge_arguments, bridge_entry, short_name
 from keyspan.assistants.ledger import changing_ledger, read_ledger
 from keyspan.assistants.plans import Plan, plan
 from keyspan.assistants.remote import Remote
 from keyspan.assistants.remote_entries import remotes_in, without_server
 from keyspan.channel.client import Client
+from keyspan.channel.names import unused_name
 from keyspan.channel.requests import Add, Options, SetRules, Status
 from keyspan.channel.views import ConnectionView, Rule, State, Way
 from keyspan.errors import Problem
@@ -90,7 +91,7 @@ def _connection_for(hub: Client, remote: Remote) -> ConnectionView:
         free = {key: found for key, found in same_server.items() if key not in earlier.values()}
         if name in free or len(free) == 1:
             return free.get(name) or next(iter(free.values()))
-    name = free_name(name, {found.name.lower() for found in connections})
+    name = unused_name(name, {found.name.lower() for found in connections})
     connection = hub.ask(Add(remote.url, replace(remote.options, name=name), remote.secrets))
     if remote.hidden_tools:
         hub.ask(SetRules(connection.name, dict.fromkeys(remote.hidden_tools, Rule.DENY)))

@@ -19,8 +19,8 @@ from keyspan.assistants.ledger import changing_ledger, read_ledger
 from keyspan.assistants.limits import limit_warnings
 from keyspan.assistants.preview import preview
 from keyspan.channel.client import Client
+from keyspan.channel.names import unknown_connection
 from keyspan.channel.requests import Status
-from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
 
@@ -98,10 +98,7 @@ def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, s
     served = {entry.name: entry.target for entry in entries}
     for target in dict.fromkeys(targets):
         if target != ALL and target not in names:
-            raise Problem(
-                f"There is no connection called '{one_line(target)}'.{suggestion(target, names)}",
-                "`keyspan list` shows them, and `keyspan connect` makes one.",
-            )
+            raise unknown_connection(target, names)
         arguments = bridge_arguments(target, space)
         name = present.get(arguments) or entry_name(assistant, target, {*file.servers, *served})
         if arguments not in present and (usual := entry_name(assistant, target)) != name:

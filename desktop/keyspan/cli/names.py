@@ -2,12 +2,11 @@
 
 import click
 
+from keyspan.channel.names import unknown_connection
 from keyspan.channel.requests import Status
 from keyspan.channel.views import ConnectionView
 from keyspan.cli.completion import connection_names
 from keyspan.cli.dialogue import ask
-from keyspan.errors import Problem
-from keyspan.text import one_line, suggestion
 
 name_argument = click.argument("name", shell_complete=connection_names)
 optional_name_argument = click.argument("name", required=False, shell_complete=connection_names)
@@ -16,8 +15,5 @@ optional_name_argument = click.argument("name", required=False, shell_complete=c
 def connection_called(name: str) -> ConnectionView:
     connections = {connection.name: connection for connection in ask(Status()).connections}
     if name not in connections:
-        raise Problem(
-            f"There is no connection called '{one_line(name)}'.{suggestion(name, connections)}",
-            "`keyspan list` shows them.",
-        )
+        raise unknown_connection(name, connections)
     return connections[name]

@@ -1,9 +1,7 @@
 """Checks servers' addresses and connections' names."""
 
 import ipaddress
-import itertools
 import re
-from collections.abc import Container
 from urllib.parse import urlsplit
 
 from keyspan.channel.browser import is_loopback, is_secure
@@ -91,8 +89,3 @@ def name_for(url: str) -> str:
         labels = [label for label in hostname.split(".")[:-1] if label not in ("mcp", "www", "api")]
         return re.sub(r"[^\w-]", "", labels[0] if labels else hostname).strip("-")[:24] or "server"
     return "server"
-
-
-def unused_name(wanted: str, taken: Container[str]) -> str:
-    candidates = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-    return next(name for name in candidates if name not in taken)

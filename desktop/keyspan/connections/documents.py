@@ -19,7 +19,8 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, rename="kebab", forbid_un
 
 
 def mistake(path: Path, what: str) -> Problem:
-    return Problem(f"{path} has a mistake: {what.rstrip('.')}.", "Correct it; Keyspan has left the file as it is.")
+    sentence = what if what.endswith((".", "?")) else f"{what}."
+    return Problem(f"{path} has a mistake: {sentence}", "Correct it; Keyspan has left the file as it is.")
 
 
 def too_new(path: Path) -> Problem:
@@ -48,7 +49,7 @@ def convert(table: object, shape: type[Shape], path: Path, where: str = "") -> S
     except msgspec.ValidationError as error:
         what = one_line(str(error)).replace("`$.", "`").replace("Object ", "it ").replace("[...]", "")
         if unknown := re.search(r"unknown field `(.*?)`", what):
-            what += "." + suggestion(unknown[1], shape.__struct_encode_fields__).rstrip("?")
+            what += "." + suggestion(unknown[1], shape.__struct_encode_fields__)
         elif word := re.fullmatch(r"Invalid enum value (.*) - at `(rules|ways?).*", what):
             what = f"{word[1]} in `{word[2]}` is not one of: {', '.join(Rule if word[2] == 'rules' else Way)}"
         raise mistake(path, f"in [{one_line(where)}], {what}" if where else what) from None

@@ -2,9 +2,10 @@
 
 import msgspec
 
+from keyspan.channel.names import unused_name
 from keyspan.channel.requests import Options
 from keyspan.channel.views import Way
-from keyspan.connections.addresses import check_name, check_url, name_for, same_server, shown, unused_name
+from keyspan.connections.addresses import check_name, check_url, name_for, same_server, shown
 from keyspan.connections.catalog import UNLISTED, Provider, provider_id
 from keyspan.connections.config import Entry
 from keyspan.errors import Problem
@@ -29,13 +30,6 @@ class Profile(msgspec.Struct, frozen=True):
 def profile_of(name: str, entry: Entry, providers: dict[str, Provider]) -> Profile:
     chosen = provider_id(providers, entry.provider, entry.url)
     return Profile(name, entry, chosen, providers[chosen] if chosen else UNLISTED)
-
-
-def unknown_connection(name: str, known: list[str]) -> Problem:
-    return Problem(
-        f"There is no connection named '{one_line(name)}'.{suggestion(name, known)}",
-        "See `keyspan list`, or add one with: keyspan connect URL",
-    )
 
 
 def resolve(target: str, options: Options, saved: dict[str, Entry], providers: dict[str, Provider]) -> Profile:

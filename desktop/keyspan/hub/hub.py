@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from keyspan import background
 from keyspan.auth.vault import Vault
+from keyspan.channel.names import unknown_connection
 from keyspan.channel.requests import Options
 from keyspan.connections.catalog import Catalog, Provider
 from keyspan.connections.config import Config, ConfigFile, Settings
 from keyspan.connections.database import Database
 from keyspan.connections.documents import mistake
-from keyspan.connections.profile import Profile, profile_of, resolve, unknown_connection
+from keyspan.connections.profile import Profile, profile_of, resolve
 from keyspan.errors import Problem
 from keyspan.guard.activity import ActivityLog
 from keyspan.guard.approvals import Approvals
@@ -86,7 +87,7 @@ class Hub:
     def connection(self, name: str) -> Connection:
         self.follow_config()
         if name not in self.connections:
-            raise unknown_connection(name, list(self.connections))
+            raise unknown_connection(name, self.connections)
         return self.connections[name]
 
     def resolve(self, target: str, options: Options) -> Profile:

@@ -1,0 +1,19 @@
+"""Connections' names, as both the hub and its front ends speak of them."""
+
+import itertools
+from collections.abc import Container, Iterable
+
+from keyspan.errors import Problem
+from keyspan.text import one_line, suggestion
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    candidates = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    return next(name for name in candidates if name not in taken)
+
+
+def unknown_connection(name: str, known: Iterable[str]) -> Problem:
+    return Problem(
+        f"There is no connection named '{one_line(name)}'.{suggestion(name, known)}",
+        "See `keyspan list`, or add one with: keyspan connect URL",
+    )
