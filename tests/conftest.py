@@ -25,6 +25,16 @@ from tests.support.installation import Installation
 from tests.support.keychain import Keychain
 from tests.support.programs import needs
 
+_CAPTURED = pytest.StashKey()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Keep what the test and its child processes printed or logged, for the search for secrets."""
+    report = yield
+    item.stash[_CAPTURED] = [text for _, text in report.sections]
+    return report
+
 
 @pytest.fixture
 def surroundings():
@@ -40,10 +50,11 @@ def issuers():
 
 
 @pytest.fixture
-def keyspan(tmp_path_factory, monkeypatch, surroundings, issuers):
+def keyspan(request, tmp_path_factory, monkeypatch, surroundings, issuers):
     installation = Installation(tmp_path_factory.mktemp("user"), monkeypatch)
     yield installation
     installation.close()
+    installation.outputs += request.node.stash.get(_CAPTURED, [])
     installation.assert_clean(secret for issuer in issuers for secret in issuer.secrets)
 
 

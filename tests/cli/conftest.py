@@ -84,6 +84,7 @@ def terminal(keyspan, monkeypatch):
 
         def start(*arguments, **variables):
             started = Terminal(arguments, {"TERM": "xterm", "COLUMNS": "120"} | variables)
+            stack.callback(lambda: keyspan.outputs.append(started.text))
             stack.callback(started.close)
             return started
 

@@ -38,6 +38,8 @@ class Browser:
         self._links = folder / "links"
         self._links.touch()
         self.command = _appender(folder / "browser", self._links)
+        self.pages = []
+        """The HTML on which each tab ended up."""
         self._tabs = []
         self._reading = threading.Lock()
         self._closed = threading.Event()
@@ -97,7 +99,9 @@ class Tab:
     def start(self, action):
         def visit():
             try:
-                self._landed.set_result(self._browser.engine(self._browser, self.url, action))
+                page = self._browser.engine(self._browser, self.url, action)
+                self._browser.pages.append(page.html)
+                self._landed.set_result(page)
             except Exception as error:
                 self._landed.set_exception(error)
 

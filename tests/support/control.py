@@ -9,10 +9,21 @@ from tests.support.waiting import PATIENCE, wait_until
 class Control(Client):
     def __init__(self, browser, role=None):
         self.events = []
+        self._replies = []
         self._browser = browser
         super().__init__(self._record)
         if role:
             self.events.insert(0, self.ask(Watch(role)))
+
+    @property
+    def transcript(self):
+        """All that the hub has said."""
+        done = [reply for reply in self._replies if reply.done() and not reply.cancelled()]
+        return repr([*self.events, *(reply.exception() or reply.result() for reply in done)])
+
+    def submit(self, request):
+        self._replies.append(reply := super().submit(request))
+        return reply
 
     def ask(self, request):
         return self.submit(request).result(2 * PATIENCE)

@@ -11,8 +11,13 @@ from tests.support.programs import node, running
 
 
 class Everything(ExitStack):
-    def __init__(self, *, lifetime=3600, transport="streamable", protected=True, needs_offline_access=False):
-        """`transport` is "streamable", "json" (the same, with JSON replies) or "sse" (the old HTTP+SSE)."""
+    def __init__(
+        self, *, lifetime=3600, transport="streamable", protected=True, needs_offline_access=False, clients=()
+    ):
+        """`transport` is "streamable", "json" (the same, with JSON replies) or "sse" (the old HTTP+SSE).
+
+        `clients` holds the metadata of those that are registered ahead of time.
+        """
         super().__init__()
         self._options = json.dumps(
             {
@@ -20,6 +25,7 @@ class Everything(ExitStack):
                 "transport": transport,
                 "protected": protected,
                 "needs_offline_access": needs_offline_access,
+                "clients": clients,
             }
         )
 

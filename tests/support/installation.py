@@ -33,7 +33,8 @@ class Installation:
         self.browser = Browser(folder / "browser")
         self.secrets = set()
         """Add any that the test types, and they are looked for along with the providers' own."""
-        self._outputs = []
+        self.outputs = []
+        """Add what any other program of Keyspan's printed, and it is searched for those."""
         self._assistants = []
         self._controls = []
 
@@ -67,7 +68,7 @@ class Installation:
             timeout=3 * PATIENCE,
         )
         output = done.stdout + done.stderr
-        self._outputs.append(output)
+        self.outputs.append(output)
         assert "Traceback (most recent call last)" not in output
         assert code in (None, done.returncode), output
         return done
@@ -138,6 +139,9 @@ class Installation:
 
     def close(self):
         self.browser.close()
+        for process in self._stragglers():
+            with suppress(psutil.Error):
+                self.outputs += process.cmdline()
         try:
             for control in self._controls:
                 control.close()
@@ -151,14 +155,19 @@ class Installation:
 
     def assert_clean(self, issued):
         assert "Traceback" not in self.log(), self.log()
-        places = {str(path): path.read_bytes() for path in self.user_home.rglob("*") if path.is_file()}
-        places["the CLI's output"] = "".join(self._outputs).encode()
-        for number, assistant in enumerate(self._assistants):
+        for assistant in self._assistants:
             assert "Traceback" not in assistant.stderr, assistant.stderr
-            places[f"bridge {number}'s output"] = b"".join(assistant.lines) + assistant.stderr.encode()
         wanted = [secret.encode() for secret in (*issued, *self.secrets)]
-        leaks = [place for place, content in places.items() if any(secret in content for secret in wanted)]
+        leaks = [place for place, content in self._places() if any(secret in content for secret in wanted)]
         assert not leaks, f"A secret is in {leaks}"
+
+    def _places(self):
+        """Everywhere that a secret must not be. The folder also holds the bridges' stderr and the browser's links."""
+        yield from ((str(path), path.read_bytes()) for path in self.folder.rglob("*") if path.is_file())
+        yield "a program's output or command line", "\n".join(self.outputs).encode()
+        yield "a browser's page", "".join(self.browser.pages).encode()
+        yield "what the hub told a front end", "".join(control.transcript for control in self._controls).encode()
+        yield from (("a bridge's output", b"".join(assistant.lines)) for assistant in self._assistants)
 
     def _stragglers(self):
         """The hub detaches, so this test's processes are known by its home, which nothing else has."""

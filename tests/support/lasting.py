@@ -6,6 +6,9 @@ import pytest
 
 from tests.support.installation import Installation
 
+ISSUED = set()
+"""The tokens of every provider that has stopped, since such an installation outlives its providers."""
+
 
 @contextmanager
 def lasting_installation(folder):
@@ -15,4 +18,4 @@ def lasting_installation(folder):
             yield installation
         finally:
             installation.close()
-        installation.assert_clean([])
+        installation.assert_clean(ISSUED)

@@ -18,6 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from keyspan.demo.loopback import LoopbackServer, listen
 from keyspan.demo.notes import READ_ONLY
 from keyspan.demo.provider import Provider
+from tests.support.lasting import ISSUED
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Seen:
     headers: Headers
     body: bytes
     time: float
+    peer: tuple
+    """The client's address, which tells connections apart."""
     status: int | None = None
     """Of the reply, once that has begun."""
     abandoned: bool = False
@@ -84,6 +87,10 @@ class WatchedProvider(Provider):
         client_secrets = [client.secret for client in self.ledger.clients.values() if client.secret]
         return [*self.ledger.by_access_token, *self.ledger.by_refresh_token, *self.keys, *client_secrets]
 
+    def __exit__(self, *_):
+        super().__exit__()
+        ISSUED.update(self.ledger.by_access_token, self.ledger.by_refresh_token)
+
     def seen(self, what):
         return [request for request in list(self.requests) if request.matches(what)]
 
@@ -135,7 +142,13 @@ class WatchedProvider(Provider):
             except ClientDisconnect:
                 return None
             request = Seen(
-                arrived.method, scope["path"], dict(arrived.query_params), arrived.headers, body, time.time()
+                arrived.method,
+                scope["path"],
+                dict(arrived.query_params),
+                arrived.headers,
+                body,
+                time.time(),
+                arrived.client,
             )
             self.requests.append(request)
             unread = [{"type": "http.request", "body": body}]

@@ -30,7 +30,10 @@ const oidc = new Provider(issuer, {
   scopes: options.needs_offline_access ? ["openid", "offline_access", "mcp"] : ["mcp"],
   jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
   cookies: { keys: [randomUUID()] },
+  clients: options.clients,
   features: {
+    clientCredentials: { enabled: true },
+    deviceFlow: { enabled: true, userCodeConfirmSource: (context, form) => (context.body = form) },
     registration: { enabled: true },
     revocation: { enabled: true },
     resourceIndicators: {
@@ -74,7 +77,8 @@ async function serve(request, response) {
 }
 
 async function isAuthorized(request) {
-  const token = await oidc.AccessToken.find(request.headers.authorization?.replace(/^Bearer /, ""));
+  const value = request.headers.authorization?.replace(/^Bearer /, "");
+  const token = (await oidc.AccessToken.find(value)) ?? (await oidc.ClientCredentials.find(value));
   return token?.aud === resource && token.scopes.has("mcp") && !token.isExpired;
 }
 
