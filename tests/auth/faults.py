@@ -1,10 +1,11 @@
-"""Replies for `provider.fail` that a token endpoint gives on a bad day."""
+"""What a provider does on a bad day, for `provider.fail`."""
 
 import asyncio
 import threading
 
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, JSONResponse
 
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
 MAINTENANCE = HTMLResponse("<h1>Back soon</h1>", 503)
 
 
@@ -41,3 +42,7 @@ class Hold:
 
     def release(self):
         self._released.set()
+
+
+def change_metadata(provider, **fields):
+    provider.fail("/.well-known/oauth-authorization-server", JSONResponse(provider.authority.metadata() | fields))

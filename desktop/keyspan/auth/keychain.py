@@ -11,13 +11,16 @@ from keyspan.errors import Locked
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
+WINDOWS_PART_SIZE = 1200
+"""An entry there holds 1,280 characters."""
+
 _USER = "keyspan"
 _KEY_FILE_FIX = "keep secrets in an encrypted file instead: keyspan config set key-file PATH"
 
 
 class Keychain:
     kind = "keychain"
-    part_size = 1200 if sys.platform == "win32" else 1 << 20  # Windows holds 1,280 characters.
+    part_size = WINDOWS_PART_SIZE if sys.platform == "win32" else 1 << 20
 
     def check(self) -> None:
         with _backend():

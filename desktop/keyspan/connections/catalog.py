@@ -14,7 +14,7 @@ from keyspan.connections.documents import Table, convert, mistake, read_toml
 from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
-Days = Annotated[float, Meta(gt=0)]
+Days = Annotated[float, Meta(gt=0, le=36_500)]
 
 
 class SpaceSource(Table, frozen=True, kw_only=True):
@@ -49,10 +49,14 @@ class LinkSource(Table, frozen=True, kw_only=True):
 
 
 class KeyPolicy(Table, frozen=True, kw_only=True):
-    header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+\Z")] | None = None
+    header: str | None = None
     """If None, the key is sent as a bearer token."""
     refusal: str | None = None
     """Why no key can work here."""
+
+    def __post_init__(self) -> None:
+        if self.header is not None and not re.fullmatch(r"[A-Za-z0-9_-]+", self.header):
+            raise ValueError(f"'{self.header}' is not a header's name, such as x-api-key")
 
 
 class TokenPolicy(Table, frozen=True, kw_only=True):

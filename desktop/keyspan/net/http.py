@@ -149,7 +149,7 @@ def _watched_socket(info: tuple[Any, ...]) -> socket.socket:
     connection = socket.socket(*info[:3])
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for option, value in _KEEPALIVE.items():
-        if hasattr(socket, option):
+        with suppress(AttributeError, OSError):  # Not every system has them all.
             connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
     return connection
 

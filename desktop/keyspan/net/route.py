@@ -40,7 +40,7 @@ def split_password(proxy: str) -> tuple[str, str | None]:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in parts.netloc
     except ValueError:
         valid = False
-    if not valid:
+    if not valid or proxy.count("@") != parts.netloc.count("@"):  # A password's / or # would end the host early.
         raise Problem("That is not an HTTP proxy's address.", "It should look like http://user@host:3128.")
     user = f"{parts.username}@" if parts.username else ""
     return f"{parts.scheme}://{user}{parts.netloc.rpartition('@')[2]}", parts.password and unquote(parts.password)

@@ -1,0 +1,24 @@
+"""Runs a hub that is killed just before its Nth write. Its secrets are split as they are on Windows."""
+
+import itertools
+import os
+import signal
+import sys
+
+from keyspan.auth import key_file, ledger
+from keyspan.auth.keychain import WINDOWS_PART_SIZE
+from keyspan.files import replace_file
+from keyspan.hub.__main__ import main
+
+writes = itertools.count(1)
+
+
+def write_or_die(path, content):
+    if next(writes) == int(sys.argv[1]):
+        os.kill(os.getpid(), signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
+    replace_file(path, content)
+
+
+ledger.replace_file = key_file.replace_file = write_or_die
+key_file.KeyFile.part_size = WINDOWS_PART_SIZE
+main()

@@ -1,0 +1,80 @@
+"""The hub dies at each step of a refresh."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from keyspan.auth.key_file import KeyFile
+from keyspan.auth.keychain import WINDOWS_PART_SIZE
+from keyspan.channel.requests import CallTool
+from keyspan.channel.views import State
+from keyspan.errors import Refused
+from tests.auth.faults import Hold
+from tests.providers.buzzabout import Buzzabout
+from tests.support.installation import has_ended
+from tests.support.waiting import wait_until
+
+LIST = "buzzabout__list_datasets"
+
+STEPS = {
+    "noting that the token is going out": True,
+    "naming the new entries": False,
+    "writing the first part": False,
+    "writing the second part": False,
+    "writing the last part": False,
+    "switching the pointer": True,
+    "deleting the first old part": True,
+    "deleting the second old part": True,
+    "deleting the last old part": True,
+    "noting that they are gone": True,
+}
+"""Whether the grant survives. It cannot while the only copy of the new refresh token is in memory."""
+
+
+@pytest.mark.parametrize("step", STEPS)
+async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, providers, inner, browser, monkeypatch, step):
+    monkeypatch.setattr(KeyFile, "part_size", WINDOWS_PART_SIZE)
+    await inner.connect(provider := providers(Buzzabout))
+    await inner.stop()
+    launcher = [sys.executable, Path(__file__).with_name("mortal_hub.py"), str(list(STEPS).index(step) + 1)]
+    with subprocess.Popen(launcher, stdout=subprocess.PIPE, env=keyspan.bare_environment()) as starting:
+        assert starting.stdout.readline().strip() == b"ready"
+    pid = keyspan.hub_pid()
+    provider.ledger.expire_access_tokens()
+    keyspan.control().submit(CallTool("inner", LIST))
+    await asyncio.to_thread(wait_until, lambda: has_ended(pid), "the hub to die")
+
+    grant = (await inner.connection.keeper.locker.record()).grant
+    assert provider.ledger.by_access_token[grant.access_token] is provider.ledger.by_refresh_token[grant.refresh_token]
+    provider.ledger.expire_access_tokens()
+    if STEPS[step]:
+        assert await inner.call(LIST) == "5 datasets"
+        assert provider.ledger.replays == 0
+    else:
+        browser.action = "deny"
+        with pytest.raises(Refused, match="has ended"):
+            await inner.call(LIST)
+        assert (inner.view.state, provider.ledger.replays) == (State.EXPIRED, 1)
+
+    await inner.connection.revoke()
+    await inner.hub.services.vault.sweep()
+    assert len(KeyFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, "Only the registration is left"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
+def test_a_hub_that_is_told_to_stop_first_finishes_its_refresh(keyspan, provider, assistant):
+    provider.fail("refresh_token", (hold := Hold()).wait, 1)
+    provider.ledger.expire_access_tokens()
+    assistant.start_call("echo", {"text": "hi"})
+    assert hold.arrived.wait(30)
+    psutil.Process(pid := keyspan.hub_pid()).send_signal(signal.SIGTERM)
+    wait_until(lambda: keyspan.hub_pid() != pid, "the hub to stop listening")
+    hold.release()
+    wait_until(lambda: has_ended(pid), "the hub to stop")
+    assert not assistant.call("echo", {"text": "hi"}).get("isError")
+    assert (provider.ledger.refreshes, provider.ledger.replays) == (1, 0)

@@ -1,0 +1,102 @@
+"""A connection whose keychain fails. Its tokens are too long for one entry."""
+
+import asyncio
+import math
+
+import pytest
+
+from keyspan.channel.requests import Diagnose
+from keyspan.channel.views import State
+from keyspan.errors import Locked
+from keyspan.hub import doctor, settings
+from tests.auth.inner_hub import eventually
+from tests.providers.buzzabout import Buzzabout
+
+LIST = "buzzabout__list_datasets"
+
+
+@pytest.fixture
+async def provider(providers, windows_keychain, inner):
+    await inner.connect(provider := providers(Buzzabout))
+    return provider
+
+
+async def call_with_a_refresh(inner, provider):
+    provider.ledger.expire_access_tokens()
+    assert await inner.call(LIST) == "5 datasets"
+
+
+@pytest.mark.parametrize("working", [0, 1])
+async def test_a_token_that_cannot_be_stored_is_used_shown_and_stored_later(inner, provider, windows_keychain, working):
+    windows_keychain.changes_left = working
+    await call_with_a_refresh(inner, provider)
+    await call_with_a_refresh(inner, provider)
+    assert inner.view.state is State.LOCKED
+    assert "memory only" in inner.view.detail
+    assert not all(check.ok for check in await doctor.diagnose(inner.hub, Diagnose()))
+
+    windows_keychain.changes_left, locker = math.inf, inner.connection.keeper.locker
+    await eventually(lambda: not locker.unsaved, "the retry")
+    await inner.stop()
+    await call_with_a_refresh(inner, provider)
+    assert (provider.ledger.refreshes, provider.ledger.replays) == (3, 0)
+
+
+async def test_a_stopping_hub_stores_a_token_that_was_in_memory_only(inner, provider, windows_keychain):
+    windows_keychain.changes_left = 0
+    await call_with_a_refresh(inner, provider)
+    windows_keychain.changes_left = math.inf
+    await inner.stop()
+    await call_with_a_refresh(inner, provider)
+    assert provider.ledger.replays == 0
+
+
+async def test_a_refresh_token_that_does_not_rotate_outlasts_a_failing_keychain(inner, provider, windows_keychain):
+    def mint_no_refresh_token(**asked):
+        for tokens in provider.ledger.by_refresh_token.values():
+            asyncio.get_running_loop().call_soon(setattr, tokens, "spent", False)
+        return provider.authority.mint(**asked | {"include_refresh_token": False})
+
+    provider.authority.register_token_generator("default", mint_no_refresh_token)
+    windows_keychain.changes_left = 0
+    for _ in range(3):
+        await call_with_a_refresh(inner, provider)
+    await inner.stop()
+    await call_with_a_refresh(inner, provider)
+
+
+async def test_a_sign_in_that_cannot_be_stored_leaves_the_old_one(inner, provider, windows_keychain):
+    windows_keychain.changes_left = 1
+    with pytest.raises(Locked):
+        await inner.connect(provider)
+    windows_keychain.changes_left = math.inf
+    await inner.stop()
+    await call_with_a_refresh(inner, provider)
+
+
+async def test_with_the_keychain_locked_a_key_file_allows_a_new_sign_in(keyspan, inner, provider, windows_keychain):
+    await inner.stop()
+    windows_keychain.is_locked = True
+    with pytest.raises(Locked):
+        await inner.connect(provider)
+    assert "stayed there" in await settings.change(inner.hub, "key-file", str(keyspan.key_file))
+    await inner.connect(provider)
+    await call_with_a_refresh(inner, provider)
+
+    windows_keychain.is_locked = False
+    await inner.stop()
+    assert not windows_keychain.entries
+
+
+async def test_a_revocation_is_not_overtaken_by_a_sign_in_that_is_being_stored(inner, provider):
+    connection = inner.connection
+    async with connection.keeper.renewer.lock:  # As a slow refresh would.
+        accepting, accept = asyncio.Event(), connection.accept
+        connection.accept = lambda *given, **more: accepting.set() or accept(*given, **more)
+        connecting = asyncio.create_task(inner.connect(provider))
+        await accepting.wait()
+        revoking = asyncio.create_task(connection.revoke())
+        await asyncio.wait([connecting, revoking], timeout=0.1)
+    await asyncio.gather(connecting, revoking, return_exceptions=True)
+    assert inner.view.state is State.REVOKED
+    assert provider.ledger.families[-1].revoked

@@ -1,0 +1,142 @@
+import asyncio
+import math
+import shutil
+
+import pytest
+
+from keyspan.auth.record import Record
+from keyspan.auth.vault import Vault
+from keyspan.channel.views import Way
+from keyspan.errors import Locked, Problem
+from tests.auth.windows_keychain import WindowsKeychain
+
+PARTS = 4
+
+
+def record(letter):
+    """It takes PARTS entries."""
+    return Record(origin="https://example.com:443", way=Way.KEY, api_key=letter * 3000 + "é🔑" * 50)
+
+
+OLD, NEW = record("a"), record("b")
+
+
+@pytest.fixture
+def store():
+    return WindowsKeychain()
+
+
+@pytest.fixture
+async def vault(tmp_path, store):
+    vault = Vault(tmp_path, store)
+    await vault.write("slot", OLD)
+    assert len(store.entries) == PARTS
+    return vault
+
+
+@pytest.mark.parametrize("rotating", [False, True])
+@pytest.mark.parametrize("working", range(2 * PARTS + 1))
+async def test_a_keychain_that_fails_at_any_step_leaves_one_whole_record(tmp_path, store, vault, working, rotating):
+    store.changes_left = working
+    if working < PARTS:
+        with pytest.raises(Locked):
+            await vault.write("slot", NEW, rotating=rotating)
+    else:
+        await vault.write("slot", NEW, rotating=rotating)
+    await asyncio.gather(vault.sweep())  # As a task, it queues behind the sweep that the write began.
+
+    store.changes_left, restarted = math.inf, Vault(tmp_path, store)
+    assert await restarted.read("slot", Record) == (OLD if working < PARTS else NEW)
+    assert await restarted.delete("slot")
+    assert not store.entries
+
+
+async def test_old_entries_stay_while_the_ledger_on_disk_points_at_them(tmp_path, store, vault, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as disk:
+        with pytest.raises(Locked, match="No space"):
+            await vault.write("slot", NEW, on_switch=lambda: disk.setattr("keyspan.auth.ledger.replace_file", full))
+        with pytest.raises(Locked, match="No space"):
+            await vault.write("slot", NEW)
+        await vault.sweep()
+    assert await Vault(tmp_path, store).read("slot", Record) == OLD
+
+
+async def test_two_homes_share_a_keychain(tmp_path_factory, store, vault):
+    other = Vault(tmp_path_factory.mktemp("other"), store)
+    await other.write("slot", NEW)
+    await other.delete("slot")
+    assert await vault.read("slot", Record) == OLD
+
+
+async def test_a_deletion_that_a_locked_keychain_refuses_is_finished_later(tmp_path, store, vault):
+    store.is_locked = True
+    assert not await vault.delete("slot")
+    store.is_locked = False
+    assert await Vault(tmp_path, store).sweep()
+    assert not store.entries
+
+
+async def test_a_newer_keyspans_record_is_left_alone(store, vault):
+    await vault.write("slot", Record(version=2, origin="", way=Way.KEY))
+    with pytest.raises(Locked, match="newer"):
+        await vault.read("slot", Record)
+
+
+@pytest.mark.parametrize(("content", "cause"), [('{"version": 2}', "newer"), ('{"version": 1, "ho', "damaged")])
+def test_a_ledger_that_cannot_be_read_is_left_alone(tmp_path, store, content, cause):
+    (tmp_path / "ledger.json").write_text(content)
+    with pytest.raises(Problem, match=cause):
+        Vault(tmp_path, store)
+    assert (tmp_path / "ledger.json").read_text() == content
+
+
+async def test_secrets_move_to_a_key_file_to_another_key_back_and_out_again(tmp_path, store, vault):
+    for key in (tmp_path / "first", tmp_path / "keys" / "second", None, tmp_path / "third"):
+        assert await vault.move(key) == 0
+        restarted = Vault(tmp_path, store)
+        restarted.key_path = key
+        assert await restarted.read("slot", Record) == OLD
+        assert bool(store.entries) == (key is None)
+        assert (tmp_path / "secrets.enc").exists() == (key is not None)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"aaaaaaaa" in path.read_bytes()]
+
+
+async def test_secrets_stay_in_the_file_when_the_keychain_cannot_take_them(tmp_path, store, vault):
+    await vault.move(tmp_path / "key")
+    store.changes_left = 1
+    with pytest.raises(Locked):
+        await vault.move(None)
+    assert await vault.read("slot", Record) == OLD
+
+
+@pytest.mark.parametrize("content", [None, b"", b" " * 40, b"short", b"another key that is quite long enough"])
+async def test_a_missing_or_wrong_key_locks_and_overwrites_nothing(tmp_path, vault, content):
+    await vault.move(key := tmp_path / "key")
+    sealed = (tmp_path / "secrets.enc").read_bytes()
+    shutil.move(key, tmp_path / "aside")
+    if content is not None:
+        key.write_bytes(content)
+    for work in (vault.read("slot", Record), vault.write("slot", NEW), vault.move(key), vault.move(tmp_path / "new")):
+        with pytest.raises(Locked, match="locked"):
+            await work
+    assert (tmp_path / "secrets.enc").read_bytes() == sealed
+    assert (key.exists(), (tmp_path / "new").exists()) == (content is not None, False)
+
+    await vault.move(tmp_path / "aside")
+    assert await vault.read("slot", Record) == OLD
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [b"%b\n%b", b"%b\r\n%b\r\n", b"\xef\xbb\xbf%b\n%b\n", b" %b \n%b\n\n"],
+    ids=["bare", "crlf", "bom", "blanks"],
+)
+async def test_a_key_still_fits_after_an_editor_has_saved_it(tmp_path, vault, saved):
+    lines = b"x" * 64, b"y" * 24
+    (key := tmp_path / "key").write_bytes(b"%b\n%b\n" % lines)
+    await vault.move(key)
+    key.write_bytes(saved % lines)
+    assert await vault.read("slot", Record) == OLD
