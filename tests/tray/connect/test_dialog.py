@@ -77,7 +77,7 @@ def test_a_denied_sign_in_says_so_and_can_be_tried_again(provider, browser, app,
     browser.action = "deny"
     paste(user, provider.url)
     user.click("Sign in")
-    user.wait(lambda: browser.tabs and user.button("Back"))
+    user.sees("denied in the browser")
     browser.action = "consent"
     user.click("Sign in")
     user.sees("in your assistants")

@@ -27,8 +27,18 @@ def test_in_the_background_only_the_icon_shows_until_a_second_launch(keyspan, de
 def test_racing_launches_leave_one_app(keyspan, desktop):
     apps = [desktop.launch() for _ in range(4)]
     wait_until(lambda: [app.poll() for app in apps].count(0) == 3, "three of them to exit")
+    wait_until(desktop.shows_window)
     assert desktop.names().count("Sections") == 1
     assert keyspan.ask(ShowWindow())
+
+
+def test_a_second_launch_wakes_an_app_whose_hub_was_stopped(keyspan, desktop):
+    desktop.launch()
+    desktop.find("Connect a service…")
+    keyspan.stop_hub()
+    desktop.find("Keyspan is stopped.")
+    assert desktop.launch().wait(PATIENCE) == 0
+    desktop.find("Connect a service…")
 
 
 def test_with_no_tray_the_window_shows_and_closing_it_quits(keyspan, desktop):

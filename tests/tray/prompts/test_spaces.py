@@ -40,3 +40,9 @@ def test_several_calls_share_one_picker(cursor, app, user):
     cursor.call("list_notes")
     user.click("Choose a space…")
     assert len(user.visible(SpaceDialog)) == 1
+
+
+def test_the_picker_goes_once_a_space_is_chosen_elsewhere(keyspan, cursor, user):
+    user.control("Spaces")
+    keyspan.run("space", "demo", "team")
+    user.no_longer_sees("Use this space")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from keyspan.text import one_line
@@ -15,6 +15,7 @@ from keyspan.tray.kit.theme import Tone
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
+_NARROWEST = 11
 _Role = Qt.ItemDataRole
 
 
@@ -26,6 +27,8 @@ class Column(Generic[T]):
     """In characters. Columns without one share the room that is left."""
     tone: Callable[[T], Tone | None] | None = None
     tip: Callable[[T], str] | None = None
+    optional: bool = False
+    """It gives way in a narrow window."""
 
 
 class Rows(QAbstractTableModel, Generic[T]):
@@ -130,6 +133,13 @@ class Table(QTableView, Generic[T]):
         self._placeholder = text
         self.setAccessibleDescription(text)
         self.viewport().update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        needed = sum(column.width or _NARROWEST for column in self.rows.columns)
+        cramped = self.width() < needed * self.fontMetrics().horizontalAdvance("n")
+        for number, column in enumerate(self.rows.columns):
+            self.setColumnHidden(number, cramped and column.optional)
+        super().resizeEvent(event)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() is QEvent.Type.PaletteChange:

@@ -20,9 +20,9 @@ _COLUMNS: list[Column[Activity]] = [
     Column("Assistant", lambda row: row.assistant),
     Column("Connection", lambda row: " · ".join(filter(None, (row.connection, row.space)))),
     Column("What", lambda row: row.tool or row.outcome, tone=lambda row: None if row.tool else Tone.QUIET),
-    Column("Decision", lambda row: row.decision, 14),
+    Column("Decision", lambda row: row.decision, 14, optional=True),
     Column("Outcome", lambda row: row.outcome if row.tool else "", 11, lambda row: _OUTCOMES.get(row.outcome)),
-    Column("Took", lambda row: wording.duration(row.duration_ms), 8, lambda _: Tone.QUIET),
+    Column("Took", lambda row: wording.duration(row.duration_ms), 8, lambda _: Tone.QUIET, optional=True),
 ]
 
 

@@ -74,7 +74,8 @@ class SpacePicker(QWidget):
 class SpaceDialog(Dialog):
     def __init__(self, parent: QWidget, hub: HubLink, view: ConnectionView) -> None:
         super().__init__(parent, "Choose a space")
-        self._name = view.name
+        self._hub, self._name, self._space = hub, view.name, view.space
+        hub.changed.connect(self._close_if_settled)
         picker = SpacePicker(hub, view)
         picker.chosen.connect(self.accept)
         picker.dismissed.connect(self.reject)
@@ -85,3 +86,9 @@ class SpaceDialog(Dialog):
 
     def picks_space_of(self, name: str) -> bool:
         return name == self._name
+
+    def _close_if_settled(self) -> None:
+        """The user may choose in the menu or in a terminal instead."""
+        view = self._hub.connection(self._name)
+        if view and view.space not in (None, self._space):
+            self.accept()
