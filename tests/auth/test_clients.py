@@ -6,7 +6,7 @@ import pytest
 from starlette.responses import JSONResponse, Response
 
 from keyspan.channel.requests import Connect, ListScopes, Options, Secrets
-from keyspan.channel.views import State
+from keyspan.channel.views import State, Way
 from keyspan.demo.ledger import Client
 from keyspan.demo.loopback import listen
 from keyspan.errors import Problem
@@ -74,6 +74,32 @@ def test_a_clients_secret_does_not_follow_the_server_to_another_issuer(keyspan, 
         keyspan.ask(Connect("demo"))
     assert not other.seen("/token")
     refresh_and_call(keyspan, provider)
+
+
+def test_client_credentials_that_are_withdrawn_end_the_sign_in(keyspan, providers, browser):
+    provider = providers(keys=["token-for-the-machine"])
+    provider.fail("client_credentials", JSONResponse({"access_token": provider.keys[0]}), 1)
+    options = Options(name="demo", way=Way.CLIENT_CREDENTIALS, client_id="mine")
+    keyspan.ask(Connect(provider.url, options, Secrets(client_secret="the-clients-own-secret")))
+    provider.keys.clear()
+    provider.fail("client_credentials", JSONResponse({"error": "invalid_client"}, 401))
+    assert "has ended" in text_of(keyspan.assistant("demo").call("echo", {"text": "hi"}))
+    assert (keyspan.connection().state, browser.tabs) == (State.EXPIRED, [])
+
+
+def test_the_device_grant_says_when_it_is_not_offered_or_is_denied(keyspan, provider):
+    register(provider, "mine")
+    connect = Connect(provider.url, Options(client_id="mine"), device=True)
+    with pytest.raises(Problem, match="does not offer the device grant"):
+        keyspan.ask(connect)
+    change_metadata(provider, device_authorization_endpoint=f"{provider.origin}/device")
+    offer = {"device_code": "d", "user_code": "U", "verification_uri": provider.origin, "expires_in": 60, "interval": 1}
+    provider.fail("/device", JSONResponse(offer))
+    for error in ("authorization_pending", "access_denied"):
+        provider.fail("/token", JSONResponse({"error": error}, 400), 1)
+    with pytest.raises(Problem, match="denied"):
+        keyspan.ask(connect)
+    assert len(provider.seen("/token")) == 2
 
 
 def test_the_user_sees_the_scopes_on_offer_and_only_those_chosen_are_asked_for(keyspan, providers, browser):

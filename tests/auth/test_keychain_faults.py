@@ -1,4 +1,4 @@
-"""A connection whose keychain fails. Its tokens are too long for one entry."""
+"""A connection whose keychain fails, locks or is left."""
 
 import asyncio
 import math
@@ -11,12 +11,14 @@ from keyspan.errors import Locked
 from keyspan.hub import doctor, settings
 from tests.auth.inner_hub import eventually
 from tests.providers.buzzabout import Buzzabout
+from tests.support.waiting import wait_until
 
 LIST = "buzzabout__list_datasets"
 
 
 @pytest.fixture
 async def provider(providers, windows_keychain, inner):
+    """Its tokens are too long for one entry."""
     await inner.connect(provider := providers(Buzzabout))
     return provider
 
@@ -40,6 +42,28 @@ async def test_a_token_that_cannot_be_stored_is_used_shown_and_stored_later(inne
     await inner.stop()
     await call_with_a_refresh(inner, provider)
     assert (provider.ledger.refreshes, provider.ledger.replays) == (3, 0)
+
+
+def test_a_real_keychain_that_locks_between_refreshes_loses_nothing(keyspan, keychain, providers):
+    keyspan.connect(provider := providers())
+    assistant = keyspan.assistant("demo")
+    keychain.lock()
+    provider.ledger.expire_access_tokens()
+    assert not assistant.call("echo", {"text": "hi"}).get("isError")
+    assert keyspan.connection().state is State.LOCKED
+    keychain.unlock()
+    wait_until(lambda: keychain.holding(list(provider.ledger.by_refresh_token)[-1:]), "the token to be stored")
+
+
+def test_a_sign_in_moves_from_a_real_keychain_to_a_key_file_and_back(keyspan, keychain, providers):
+    keyspan.connect(provider := providers())
+    for command in (["set", "key-file", keyspan.folder / "new-key"], ["unset", "key-file"]):
+        keyspan.run("config", *command)
+        assert bool(keychain.contents()) == ("unset" in command)
+        keyspan.stop_hub()
+        provider.ledger.expire_access_tokens()
+        assert not keyspan.assistant("demo").call("echo", {"text": "hi"}).get("isError")
+    assert (keyspan.folder / "new-key").stat().st_mode & 0o777 == 0o600
 
 
 async def test_a_stopping_hub_stores_a_token_that_was_in_memory_only(inner, provider, windows_keychain):

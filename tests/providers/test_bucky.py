@@ -1,12 +1,16 @@
 import json
 
 import pytest
+import tomlkit
 
 from keyspan.bundled import RESOURCES
+from keyspan.channel.requests import Role
 from keyspan.channel.views import State
 from tests.auth.ports import free_redirect_uri
 from tests.providers.bucky import EXPORT
+from tests.providers.hosted import DAY
 from tests.support.assistant import LEGACY, MODERN, text_of
+from tests.support.waiting import wait_until
 
 SITE = {"address": "1 Main St"}
 
@@ -103,6 +107,16 @@ def test_after_revoking_at_the_provider_open_tools_go_on_and_a_protected_one_sig
     assert (keyspan.connection("bucky").state, len(browser.tabs)) == (State.EXPIRED, 1)
     assert text_of(signed_in.call("screenLots")) == "3 lots"
     assert len(bucky.seen("refresh_token")) == 1
+
+
+def test_a_running_hub_refreshes_an_idle_connection_and_warns_of_the_end(keyspan, bucky, browser):
+    seconds = {"idle-days": 2 / DAY, "max-days": 5 / DAY}
+    (keyspan.home / "providers/bucky.toml").write_text(tomlkit.dumps(bucky.catalog_entry() | {"tokens": seconds}))
+    tray = keyspan.control(Role.TRAY)
+    keyspan.connect("bucky", "bucky")
+    wait_until(lambda: "Sign in again before then" in tray.transcript, "the warning")
+    wait_until(lambda: bucky.ledger.refreshes >= 2, "the refreshes")
+    assert len(browser.tabs) == 1
 
 
 def test_the_signed_out_limit_passes_through_with_advice_to_sign_in(keyspan, bucky, signed_out, browser):

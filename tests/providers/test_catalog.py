@@ -38,8 +38,9 @@ def test_a_users_entry_replaces_a_shipped_one_by_id_or_by_url(tmp_path):
 
 
 def test_a_file_saved_by_notepad_with_a_pasted_url_is_read(tmp_path):
-    provider = read(tmp_path, mine='\ufefftitle = "Café"\r\nurl = " https://example.com/mcp "\r\n')["mine"]
-    assert (provider.title, provider.url) == ("Café", "https://example.com/mcp")
+    (tmp_path / "Mine.TOML").write_bytes('\ufeffsummary = "Café"\r\nurl = " https://example.com/mcp "\r\n'.encode())
+    provider = read(tmp_path)["mine"]
+    assert (provider.title, provider.summary, provider.url) == ("Mine", "Café", "https://example.com/mcp")
 
 
 @pytest.mark.parametrize(

@@ -71,11 +71,6 @@ class Renewer:
         profile = profile or self._locker.profile
         return OAuth(profile, record, await self._routing(), profile.entry.url, before_send=before_send)
 
-    async def end(self, why: str) -> None:
-        self.reset()
-        self._log(f"sign-in ended: {why}")
-        await self._locker.note(Change.REFUSED)
-
     async def _renew(self) -> None:
         record = await self._locker.record()
         if self.problem and (wait := self._failed_at + self._pause(_CALLS_WAIT_SECONDS) - time.time()) > 0:
@@ -89,7 +84,9 @@ class Renewer:
             try:
                 grant = await (self._request(record) if record.way is Way.CLIENT_CREDENTIALS else self._refresh(record))
             except SignInNeeded as refusal:
-                await self.end(refusal.what)
+                self.reset()
+                self._log(f"sign-in ended: {refusal.what}")
+                await self._locker.note(Change.REFUSED)
             except Problem as problem:
                 raise self._failed(problem) from None
             else:

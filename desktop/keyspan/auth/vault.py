@@ -131,6 +131,8 @@ class Vault:
         return "".join(filter(None, parts)) if parts and all(parts) else None
 
     async def _write(self, name: str, text: str, store: Store, rotating: bool, on_switch: Callable[[], None]) -> None:
+        if rotating:  # Nobody asked for this write, so it must not bring up a dialog.
+            await self._call(store.check)
         pages = self.ledger.pages
         slot = pages.slots.setdefault(name, Slot())
         parts = [text[start : start + store.part_size] for start in range(0, len(text), store.part_size)]

@@ -112,7 +112,9 @@ class Catalog:
 
     def read(self) -> dict[str, Provider]:
         """Return the same object until a file changes."""
-        paths = [path for folder in self._folders for path in sorted(folder.glob("[!.]*.toml")) if path.is_file()]
+        paths = [
+            path for folder in self._folders for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")) if path.is_file()
+        ]
         stamp = [(path, (status := path.stat()).st_mtime_ns, status.st_size) for path in paths]
         if stamp != self._stamp:
             self._providers = {path.stem.lower(): _load(path) for path in paths}
@@ -132,8 +134,8 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
 
 
 def _load(path: Path) -> Provider:
-    provider = convert({"title": path.stem} | read_toml(path), Provider, path)
+    provider = convert(read_toml(path), Provider, path)
     try:
-        return replace(provider, url=check_url(provider.url))
+        return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
     except Problem as problem:
         raise mistake(path, str(problem) if provider.url else "it has no `url`") from None

@@ -14,6 +14,7 @@ from keyspan.errors import Problem
 from keyspan.hub import errands
 from keyspan.hub.connection import Connection
 from keyspan.hub.hub import Hub
+from keyspan.text import one_line, suggestion
 
 _STEP_SECONDS = 15
 
@@ -136,7 +137,14 @@ async def _token(connection: Connection) -> str:
 
 
 async def _tools(connection: Connection) -> str:
-    count = len((await errands.live_tools(connection)).tools)
+    tools, provider = (await errands.live_tools(connection)).tools, connection.profile.provider
+    for source in (provider.account, provider.spaces):
+        if source and source.tool not in tools:
+            raise Problem(
+                f"The catalog entry names the tool '{one_line(source.tool)}', which the server does not list."
+                + suggestion(source.tool, tools),
+                "Correct the entry, or check what your account may do at the provider.",
+            )
     if connection.spaces.needs_choice:
         raise Problem("No space is chosen.", f"Run: keyspan space {connection.profile.name}")
-    return f"The server lists {count:,} tools."
+    return f"The server lists {len(tools):,} tools."

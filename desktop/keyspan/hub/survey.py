@@ -1,6 +1,5 @@
 """Tries a credential on its server before anything is stored, and learns what it gives access to."""
 
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,7 +22,6 @@ from keyspan.relay.shelf import Content
 @dataclass(kw_only=True)
 class Findings:
     lists: dict[str, bytes]
-    checked: float
     account_id: str = ""
     account: str = ""
     spaces: list[Space] | None = None
@@ -55,12 +53,11 @@ class Surveyor:
         self._credentials.headers = headers
         link = Link(self.endpoint, Outlet())
         try:
-            checked = time.time()
             lists = {
                 "initialize": await listing.fetch(link, "initialize"),
                 "tools/list": await listing.fetch_tools(link),
             }
-            findings = Findings(lists=lists, checked=checked)
+            findings = Findings(lists=lists)
             if signed_in:
                 await self._identify(link, findings)
             return findings
