@@ -18,7 +18,8 @@ _MAX_PATH = 1000
 _PARTS = {"inputSchema": "parameters"}
 
 
-def tool_view(tool: Tool, verdict: Verdict, changes: list[Change]) -> ToolView:
+def tool_view(tool: Tool, verdict: Verdict, changes: list[Change], filled_in: str | None) -> ToolView:
+    """`filled_in` is the space's argument, which nobody has to give."""
     title = tool.field("title") or tool.annotations.get("title")
     return ToolView(
         name=tool.name,
@@ -26,7 +27,7 @@ def tool_view(tool: Tool, verdict: Verdict, changes: list[Change]) -> ToolView:
         description=codec.text(tool.fields.get("description")),
         annotations=tool.annotations,
         badges=_badges(tool),
-        parameters=_parameters(tool.field("inputSchema")),
+        parameters=[each for each in _parameters(tool.field("inputSchema")) if each.name != filled_in],
         rule=verdict.rule,
         reason=verdict.reason,
         pattern=verdict.pattern,

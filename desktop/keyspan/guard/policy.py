@@ -50,10 +50,11 @@ class Policy:
         return self.rulebook.decide(tool, newly_read_only=self._definitions.newly_read_only(tool))
 
     def view(self, tool: Tool) -> ToolView:
-        if not self._needs_review(tool):
-            return describe.tool_view(tool, self.verdict(tool), [])
-        self._shown[tool.name] = tool.digest
-        return describe.tool_view(tool, self.verdict(tool), self._definitions.changes(tool))
+        changes, source = [], self.profile.provider.spaces
+        if self._needs_review(tool):
+            self._shown[tool.name] = tool.digest
+            changes = self._definitions.changes(tool)
+        return describe.tool_view(tool, self.verdict(tool), changes, source.argument if source else None)
 
     def offered(self, content: Content) -> list[Tool]:
         return [tool for tool in content.tools.values() if self.verdict(tool).rule is not Rule.DENY]
