@@ -29,6 +29,7 @@ TEST_PACKAGES=(
     fonts-dejavu-core:/usr/share/fonts/truetype/dejavu
     gnome-keyring:gnome-keyring-daemon
     imagemagick:import
+    libglib2.0-bin:gio
     openbox:openbox
     trayer:trayer
     xdotool:xdotool
