@@ -16,7 +16,14 @@ def server(surroundings, providers, monkeypatch):
     """The provider that the samples were made with. A sign-in belongs to one origin, so its port is fixed."""
     surroundings.enter_context(FileLock(Path(tempfile.gettempdir(), f"keyspan-tests-{PORT}.lock")))
     monkeypatch.setattr("keyspan.demo.provider.listen", lambda: listen(PORT))
-    return providers()
+    provider = providers()
+
+    @provider.mcp.tool()
+    def stamp() -> str:
+        """The samples hold this tool's digest, so it must never change."""
+        return "stamped"
+
+    return provider
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def use(keyspan, server):
     assistant, approver = keyspan.assistant("demo"), keyspan.control(Role.APPROVER)
     assistant.tools()
     assistant.call("list_notes")
-    writing = assistant.start_call("add_note", {"title": "Sample"})
+    writing = assistant.start_call("stamp")
     approver.ask(Answer(approver.approval().id, Choice.ALWAYS))
     writing.result(PATIENCE)
     assistant.close()

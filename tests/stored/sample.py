@@ -37,7 +37,7 @@ class Sample:
 
         assistant = self._keyspan.assistant("demo")
         assert "Welcome" in text_of(assistant.call("list_notes"))
-        assert not assistant.call("add_note", {"title": "Still allowed"}).get("isError")
+        assert text_of(assistant.call("stamp")) == "stamped"  # It has "Always allow".
         assert assistant.call("delete_note", {"title": "Welcome"})["isError"]
         [refresh] = self._server.seen("refresh_token")
         assert self.issued.items() <= refresh.form.items()

@@ -12,6 +12,7 @@ from keyspan.auth.key_file import KeyFile
 def newer_text(path):
     one, two = {
         "config.toml": (b"version = 1", b"version = 2\nunheard-of = true"),
+        "demo.toml": (b"title =", b"version = 2\nunheard-of = true\ntitle ="),
         "ledger.json": (b'"version": 1', b'"version": 2'),
         "secrets.enc": (b"keyspan-secrets 1", b"keyspan-secrets 2"),
     }[path.name]
@@ -34,6 +35,7 @@ def newer_records(path):
     ("name", "make_newer"),
     [
         ("config.toml", newer_text),
+        ("providers/demo.toml", newer_text),
         ("ledger.json", newer_text),
         ("secrets.enc", newer_text),
         ("secrets.enc", newer_records),

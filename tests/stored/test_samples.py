@@ -33,7 +33,7 @@ def test_saved_lists_spaces_and_activity_are_there_with_the_server_away(keyspan,
     demo = keyspan.connection()
     assert (demo.title, [space.name for space in demo.spaces]) == ("Demo Notes", ["Personal", "Team"])
     calls = [row for row in keyspan.ask(ReadActivity()) if row.tool]
-    assert [(row.tool, row.space) for row in calls] == [("add_note", "Team"), ("list_notes", "Team")]
+    assert [row.tool for row in calls] == ["stamp", "list_notes"]
 
 
 def test_reviewed_definitions_still_show_up_a_changed_tool(keyspan, sample, server):

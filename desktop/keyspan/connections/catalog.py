@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from keyspan.bundled import RESOURCES
 from keyspan.channel.views import Scope, Way
 from keyspan.connections.addresses import check_url, same_server
-from keyspan.connections.documents import Table, convert, mistake, read_toml
+from keyspan.connections.documents import Table, convert, mistake, read_toml, too_new
 from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
 Days = Annotated[float, Meta(gt=0, le=36_500)]
+
+VERSION = 1
 
 
 class SpaceSource(Table, frozen=True, kw_only=True):
@@ -134,7 +136,10 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
 
 
 def _load(path: Path) -> Provider:
-    provider = convert(read_toml(path), Provider, path)
+    document = read_toml(path)
+    if isinstance(version := document.pop("version", VERSION), int) and version > VERSION:
+        raise too_new(path)
+    provider = convert(document, Provider, path)
     try:
         return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
     except Problem as problem:
