@@ -1,5 +1,6 @@
-"""The channel on Windows: a named pipe, whose random name the hub leaves in the home."""
+"""The channel on Windows: a named pipe, whose random name and owner the hub leaves in the home."""
 
+import ctypes
 import io
 import os
 import sys
@@ -12,6 +13,11 @@ import _winapi
 
 NAME_FILE = "hub.pipe"
 _BUSY_WAIT_MS = 2000
+_NO_IMPERSONATION = 0x00110000  # SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION
+_KERNEL_OBJECT, _OWNER = 6, 1
+
+advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
+_kernel32 = ctypes.WinDLL("kernel32")
 
 
 class Wire(io.RawIOBase):
@@ -22,17 +28,11 @@ class Wire(io.RawIOBase):
         self._reading: _winapi.Overlapped | None = None
         self._hung_up = False
         with open(os.path.join(run_folder(), NAME_FILE), encoding="ascii") as file:
-            name = file.read()
-        access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
-        while self._handle is None:
-            try:
-                self._handle = _winapi.CreateFile(
-                    name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, _winapi.FILE_FLAG_OVERLAPPED, _winapi.NULL
-                )
-            except OSError as error:
-                if error.winerror != _winapi.ERROR_PIPE_BUSY:
-                    raise
-                _winapi.WaitNamedPipe(name, _BUSY_WAIT_MS)
+            name, _, user = file.read().partition("\n")
+        self._handle = _open(name)
+        if _owner(self._handle) != user:  # A hub that was killed leaves its name free for another user to take.
+            self.close()
+            raise PermissionError(f"{name} is another user's")
 
     def readable(self) -> bool:
         return True
@@ -65,3 +65,36 @@ class Wire(io.RawIOBase):
         if self._handle is None:
             raise BrokenPipeError
         return self._handle
+
+
+def sid_text(sid: ctypes.c_void_p) -> str:
+    text = ctypes.c_wchar_p()
+    if not advapi32.ConvertSidToStringSidW(sid, ctypes.byref(text)):
+        raise ctypes.WinError(ctypes.get_last_error())
+    try:
+        return text.value or ""
+    finally:
+        _kernel32.LocalFree(text)
+
+
+def _open(name: str) -> int:
+    access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED | _NO_IMPERSONATION
+    while True:
+        try:
+            return _winapi.CreateFile(name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL)
+        except OSError as error:
+            if error.winerror != _winapi.ERROR_PIPE_BUSY:
+                raise
+            _winapi.WaitNamedPipe(name, _BUSY_WAIT_MS)
+
+
+def _owner(pipe: int) -> str:
+    sid, descriptor = ctypes.c_void_p(), ctypes.c_void_p()
+    if code := advapi32.GetSecurityInfo(
+        ctypes.c_void_p(pipe), _KERNEL_OBJECT, _OWNER, ctypes.byref(sid), None, None, None, ctypes.byref(descriptor)
+    ):
+        raise ctypes.WinError(code)
+    try:
+        return sid_text(sid)
+    finally:
+        _kernel32.LocalFree(descriptor)

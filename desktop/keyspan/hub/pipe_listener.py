@@ -17,7 +17,7 @@ assert sys.platform == "win32"
 import _winapi
 from asyncio import windows_events, windows_utils
 
-from keyspan.channel.named_pipe import NAME_FILE
+from keyspan.channel.named_pipe import NAME_FILE, advapi32, sid_text
 
 _TOKEN_QUERY = 8
 _TOKEN_USER = 1
@@ -31,7 +31,8 @@ class _SecurityAttributes(ctypes.Structure):
 
 async def listen(protocol: Callable[[], asyncio.Protocol]) -> Callable[[], None]:
     """Return what stops it."""
-    attributes = _only_for_this_user()
+    user = _this_user()
+    attributes = _only_for(user)
 
     class PrivatePipeServer(windows_events.PipeServer):
         """asyncio's own lets everyone read the pipe, and offers no setting for that."""
@@ -60,7 +61,7 @@ async def listen(protocol: Callable[[], asyncio.Protocol]) -> Callable[[], None]
     assert isinstance(loop, asyncio.ProactorEventLoop)
     [server] = await loop.start_serving_pipe(protocol, name)  # type: ignore[arg-type]
     name_file = Path(run_folder(), NAME_FILE)
-    replace_file(name_file, name.encode())
+    replace_file(name_file, f"{name}\n{user}".encode())
 
     def stop() -> None:
         replace_file(name_file, b"")
@@ -69,17 +70,21 @@ async def listen(protocol: Callable[[], asyncio.Protocol]) -> Callable[[], None]
     return stop
 
 
-def _only_for_this_user() -> _SecurityAttributes:
-    security = ctypes.WinDLL("advapi32", use_last_error=True)
-    token, size, sid, descriptor = wintypes.HANDLE(), wintypes.DWORD(), wintypes.LPWSTR(), wintypes.LPVOID()
-    user = (wintypes.LPVOID * 32)()
+def _this_user() -> str:
+    token, size, user = wintypes.HANDLE(), wintypes.DWORD(), (wintypes.LPVOID * 32)()
     if not (
-        security.OpenProcessToken(wintypes.HANDLE(_winapi.GetCurrentProcess()), _TOKEN_QUERY, ctypes.byref(token))
-        and security.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
-        and security.ConvertSidToStringSidW(wintypes.LPVOID(user[0]), ctypes.byref(sid))
-        and security.ConvertStringSecurityDescriptorToSecurityDescriptorW(
-            f"D:P(A;;GA;;;{sid.value})", 1, ctypes.byref(descriptor), None
-        )
+        advapi32.OpenProcessToken(wintypes.HANDLE(_winapi.GetCurrentProcess()), _TOKEN_QUERY, ctypes.byref(token))
+        and advapi32.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
+    ):
+        raise ctypes.WinError(ctypes.get_last_error())
+    return sid_text(wintypes.LPVOID(user[0]))
+
+
+def _only_for(user: str) -> _SecurityAttributes:
+    """The owner is named, or an elevated hub's pipe would belong to the administrators."""
+    descriptor = wintypes.LPVOID()
+    if not advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(
+        f"O:{user}D:P(A;;GA;;;{user})", 1, ctypes.byref(descriptor), None
     ):
         raise ctypes.WinError(ctypes.get_last_error())
     return _SecurityAttributes(ctypes.sizeof(_SecurityAttributes), descriptor, False)
