@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, RedirectRespons
 from keyspan.channel.requests import Connect, Options, Secrets
 from keyspan.channel.views import Way
 from keyspan.errors import Problem
-from tests.auth.faults import RESOURCE_METADATA, change_metadata
+from tests.auth.faults import RESOURCE_METADATA, Hold, change_metadata
 from tests.support.assistant import text_of
 
 KEY = "key-0123456789abcdefghijklmnop"
@@ -48,6 +48,25 @@ def test_a_token_does_not_follow_a_connection_that_is_edited_to_another_origin(
     assert assistant.call("echo", HI)["isError"]
     assert other.seen("/mcp")
     assert not other.seen(lambda request: "authorization" in request.headers)
+
+
+def test_a_late_401_from_the_old_origin_does_not_fetch_the_new_origins_token(keyspan, provider, providers, assistant):
+    other, hold = providers(), Hold()
+
+    async def refuse_late(request):
+        await hold.wait(request)
+        return PlainTextResponse("", 401)
+
+    provider.fail("tools/call", refuse_late, 1)
+    call = assistant.start_call("echo", HI)
+    assert hold.arrived.wait(30)
+    keyspan.config.write_text(keyspan.config.read_text().replace(provider.url, other.url))
+    keyspan.ask(Connect("demo"))
+    hold.release()
+    answer = call.result(30)
+    sent = {request.headers.get("authorization", "").removeprefix("Bearer ") for request in provider.requests}
+    assert sent.isdisjoint(other.secrets)
+    assert "did not run" in text_of(answer["result"])
 
 
 def test_a_secret_header_goes_to_the_server_and_not_to_its_authorization_server(keyspan, provider, providers):

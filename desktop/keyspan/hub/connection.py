@@ -8,6 +8,7 @@ import msgspec
 
 from keyspan.auth import schedule
 from keyspan.auth.keeper import Keeper
+from keyspan.auth.lease import Lease
 from keyspan.auth.ledger import Standing
 from keyspan.auth.record import Record
 from keyspan.auth.replacement import keep_untried, keep_verified
@@ -46,6 +47,9 @@ class Connection:
         """What a server's error has shown that the user should do."""
         self.is_gone = False
         self._noticed_at = 0.0
+        self._lease = Lease(self.keeper)
+        self._endpoints: list[Endpoint] = []
+        """Calls in flight finish on an earlier one."""
         self._start_afresh()
 
     @property
@@ -126,7 +130,8 @@ class Connection:
     async def close(self) -> None:
         await self.desk.cancel()
         await self.keeper.settle()
-        await self.endpoint.close()
+        for endpoint in self._endpoints:
+            await endpoint.close()
 
     @property
     def _standing(self) -> Standing:
@@ -169,7 +174,10 @@ class Connection:
     def _start_afresh(self) -> None:
         """For another server or account, nothing that was learnt still holds."""
         profile, services = self.profile, self.services
-        self.endpoint = Endpoint(profile.entry.url, self.keeper, services.routing, services.changed)
+        self._lease.is_over = True
+        self._lease = Lease(self.keeper)
+        self.endpoint = Endpoint(profile.entry.url, self._lease, services.routing, services.changed)
+        self._endpoints.append(self.endpoint)
         self.shelf = Shelf(services.database, profile.name, profile.entry.url)
         self.policy = Policy(profile, services.database, services.config, services.reload)
         self.spaces = Spaces(profile, services.database, services.config, services.reload)
