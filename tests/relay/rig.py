@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from keyspan.channel.requests import Add, Options, Remove, SetRules
+from keyspan.channel.requests import Add, Options, Remove, SetRules, Status
 from keyspan.channel.views import Rule
 from tests.support.assistant import LEGACY, MODERN
 
@@ -52,5 +52,6 @@ class Relay:
     def close(self):
         for assistant in self._assistants:
             assistant.close()
-        for name in self._names.values():
-            self.keyspan.ask(Remove(name))
+        with self.keyspan.control() as control:
+            for connection in control.ask(Status()).connections:
+                control.ask(Remove(connection.name))

@@ -1,10 +1,15 @@
 """Redirects, rate limits, cookies and HTTP errors."""
 
+import asyncio
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
+from keyspan.net.proof import Proof
+from keyspan.net.route import Route
+from keyspan.relay.endpoint import Endpoint
 from keyspan.relay.protocol import UNREACHABLE
 from tests.relay.checks import assert_works, error_of, text_from, within
 from tests.relay.server import said
@@ -117,6 +122,21 @@ def test_cookies_go_back_to_their_own_connection_and_are_never_stored(relay, ser
     assert_works(relay.assistant(other, version))
     assert [server.seen("echo")[0].headers["Cookie"] for server in (sticky, other)] == ["node=sticky/b+c==", None]
     assert not any(b"sticky/b" in path.read_bytes() for path in relay.keyspan.home.rglob("*") if path.is_file())
+
+
+async def test_after_the_machine_sleeps_a_call_takes_a_new_connection_and_keeps_its_cookies(server, time_machine):
+    route = Route()
+    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, Proof({}, worked=True)))
+    endpoint = Endpoint(server.url, credentials, lambda: asyncio.sleep(0, route))
+    arrived = []
+    server.before = lambda each: arrived.append(each) or each.reply(204, headers={"Set-Cookie": "node=a/b=="})
+    for nap in (0, 0, 60):
+        time_machine.move_to(time.time() + nap)
+        (await endpoint.send("POST", {}, b"{}")).close()
+    await endpoint.close()
+    first, second, third = arrived
+    assert first.socket is second.socket is not third.socket
+    assert third.headers["Cookie"] == "node=a/b=="
 
 
 def test_a_server_that_is_down_is_named_with_the_next_step_and_works_once_it_is_back(relay, server, version):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import psutil
 import pytest
 
 from keyspan import __version__
@@ -14,6 +15,7 @@ from tests.relay.checks import assert_works, error_of
 from tests.relay.exchange import Exchange, encoded
 from tests.relay.server import tool
 from tests.support.installation import has_ended
+from tests.support.programs import linux_only
 from tests.support.waiting import PATIENCE, wait_until
 
 CHANGED = "notifications/tools/list_changed"
@@ -120,6 +122,19 @@ def test_the_bridge_exits_on_a_broken_pipe(bare_bridge):
     bridge.stdout.close()
     bridge.stdin.write(PING)
     assert bridge.wait(PATIENCE) == 0
+
+
+@linux_only
+def test_the_bridge_exits_when_stdin_closes_though_the_hub_is_stuck(relay, server, bare_bridge):
+    relay.name(server)
+    hub = psutil.Process(relay.keyspan.hub_pid())
+    hub.suspend()
+    try:
+        bridge = bare_bridge(stdin=subprocess.PIPE)
+        bridge.stdin.close()
+        assert bridge.wait(PATIENCE) == 0
+    finally:
+        hub.resume()
 
 
 def test_an_empty_non_blocking_pipe_is_not_taken_for_the_end(bare_bridge):

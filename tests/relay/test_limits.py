@@ -2,11 +2,13 @@
 
 import functools
 import threading
+import tracemalloc
 import zlib
 
 import pytest
 
 from keyspan.channel.frames import MAX_MESSAGE
+from keyspan.relay import messages
 from keyspan.relay.protocol import TOO_LARGE, TOO_MANY
 from tests.relay.checks import assert_works, error_of, text_from, within
 from tests.relay.exchange import EVENTS, JSON, encoded
@@ -143,6 +145,17 @@ def test_nesting_is_limited_both_ways(relay, server, depth, passes):
     assert_works(assistant)
 
 
+@pytest.mark.parametrize("item", [b"1", nested(250)], ids=["flat", "deep"])
+def test_a_result_of_very_many_small_parts_is_never_built(item):
+    line = b'{"id":1,"result":[%b]}' % b",".join([item] * (4 * MIB // len(item)))
+    tracemalloc.start()
+    try:
+        assert messages.parse_one(line).is_answer
+        assert tracemalloc.get_traced_memory()[1] < 4 * len(line)
+    finally:
+        tracemalloc.stop()
+
+
 def test_ten_thousand_tools_pass(relay, server):
     def page(exchange):
         start = int(exchange.params.get("cursor", 0))
@@ -178,7 +191,10 @@ def test_requests_in_flight_are_limited_for_each_bridge(relay, server):
 def test_a_batch_is_limited_in_requests_and_in_the_size_of_its_answers(relay, server):
     server.on["large"] = lambda _: said("x" * 24 * MIB)
     assistant = relay.assistant(server, "2025-03-26")
-    assistant.send([{"jsonrpc": "2.0", "id": number, "method": "large"} for number in range(100_000)])
-    assert assistant.next_unclaimed()["error"]["code"] == TOO_MANY
+    assistant.send([{"jsonrpc": "2.0", "method": "tools/list", "id": number} for number in range(1024)])
+    assert [answer["result"] for answer in assistant.next_unclaimed()] == [{"tools": server.tools}] * 1024
+    for size in (1025, 30_000_000):
+        assistant.send_raw(b"[%b1]\n" % (b"1," * (size - 1)))
+        assert assistant.next_unclaimed()["error"]["code"] == TOO_MANY
     assistant.send([{"jsonrpc": "2.0", "id": number, "method": "large"} for number in range(3)])
     assert [answer.get("error", {}).get("code") for answer in assistant.next_unclaimed()] == [None, None, TOO_LARGE]

@@ -189,3 +189,11 @@ def test_what_the_server_says_during_the_handshake_waits_for_its_end(relay, serv
     assert assistant.notifications == []
     assistant.notify("notifications/initialized")
     wait_until(lambda: assistant.notifications and server.seen("answer"))
+
+
+def test_a_server_that_says_a_great_deal_during_the_handshake_is_not_held_back(relay, server):
+    assistant = relay.bridge(server)
+    assistant.result("initialize", {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": assistant.info})
+    for _ in range(2000):
+        server.stream().notify("notifications/message", {"data": "x" * 1000})
+    wait_until(lambda: len(assistant.notifications) == 2000)

@@ -12,9 +12,12 @@ from mcp import Client, StdioServerParameters, types
 from keyspan.channel.programs import executable
 from keyspan.demo.loopback import LoopbackServer, listen
 from tests.relay import sdk_server
+from tests.relay.checks import text_from
 from tests.support.assistant import LEGACY, MODERN, text_of
 from tests.support.programs import node
 from tests.support.waiting import PATIENCE
+
+pytestmark = pytest.mark.filterwarnings("ignore:The logging capability is deprecated")
 
 BRIDGE = executable("keyspan-bridge")
 ERAS = ["legacy", "both", "modern"]
@@ -110,3 +113,15 @@ def test_a_legacy_assistant_hears_a_modern_servers_news_and_logs(relay, urls):
     assert assistant.notified("notifications/message")[0]["params"]["data"] == "Touching"
     assert assistant.notified("notifications/resources/updated")[0]["params"]["uri"] == "note://pinned"
     assistant.notified("notifications/tools/list_changed")
+
+
+def test_ten_calls_go_on_after_an_sdk_server_restarts(relay, surroundings):
+    listener = listen()
+    port = listener.getsockname()[1]
+    first = LoopbackServer(sdk_server.app("legacy"), listener)
+    surroundings.callback(first.stop)
+    assistant = relay.assistant(f"http://127.0.0.1:{port}/mcp")
+    first.stop()
+    surroundings.callback(LoopbackServer(sdk_server.app("legacy"), listen(port)).stop)
+    calls = [assistant.start_call("add", {"a": number, "b": 0}) for number in range(10)]
+    assert [text_from(call) for call in calls] == list("0123456789")

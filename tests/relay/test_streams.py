@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from keyspan.channel.requests import Role, SetRules
+from keyspan.channel.requests import Remove, Role, SetRules
 from keyspan.channel.views import Rule, Snapshot
 from keyspan.relay.protocol import INTERRUPTED
 from tests.relay.checks import assert_works, error_of, text_from
@@ -129,3 +129,12 @@ def test_a_call_cancelled_while_it_awaits_approval_never_runs(relay, server, ver
         wait_until(lambda: not approver.received(Snapshot)[-1].approvals, "the prompt to be withdrawn")
     assert_works(assistant)
     assert server.seen("work") == []
+
+
+def test_removing_a_connection_answers_its_calls_in_flight(relay, server, version):
+    server.on["work"] = lambda exchange: exchange.stream().notify(PROGRESS).hang()
+    assistant = relay.assistant(server, version)
+    call = assistant.start_call("work")
+    assistant.notified(PROGRESS)
+    relay.keyspan.ask(Remove(relay.name(server)))
+    assert error_of(call)["code"] == INTERRUPTED

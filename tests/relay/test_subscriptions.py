@@ -1,6 +1,6 @@
 """A modern assistant's `subscriptions/listen`."""
 
-from keyspan.channel.requests import Revoke, SetRules
+from keyspan.channel.requests import Remove, Revoke, SetRules
 from keyspan.channel.views import Rule
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import ACKNOWLEDGED, SUBSCRIPTION_KEY, tool
@@ -73,3 +73,9 @@ def test_revoking_closes_the_stream(relay, server):
     subscribed(relay, server)
     relay.keyspan.ask(Revoke(relay.name(server)))
     wait_until(lambda: server.stream().was_hung_up_on)
+
+
+def test_removing_the_connection_ends_its_subscription(relay, server):
+    _, listen = subscribed(relay, server)
+    relay.keyspan.ask(Remove(relay.name(server)))
+    assert f"no connection named '{relay.name(server)}'" in error_of(listen)["message"]

@@ -3,7 +3,9 @@
 import _thread
 import io
 import os
+import select
 import sys
+import time
 
 from keyspan.channel.dial import dial
 from keyspan.channel.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
@@ -11,6 +13,7 @@ from keyspan.channel.stream import Stream
 from keyspan.errors import Problem
 
 _END_SIZE = 4096
+_LINGER_SECONDS = 3
 _HUB_STOPPED = (
     "Keyspan's hub stopped while this request was in flight, so it may or may not have run. "
     "Check before you repeat it; Keyspan restarts by itself."
@@ -37,6 +40,7 @@ class Pump:
     def run(self) -> None:
         """Exit when stdin closes, whatever is in flight."""
         stdin = io.BufferedReader(io.FileIO(0), 65536)
+        _thread.start_new_thread(_exit_after_hang_up, ())
         self._attach()
         ticket = 0
         while line := stdin.readline(MAX_MESSAGE + 2):
@@ -102,6 +106,16 @@ class Pump:
                 rest = rest[self._stdout.write(rest) :]
         except OSError:  # The assistant has gone.
             os._exit(0)
+
+
+def _exit_after_hang_up() -> None:
+    """The main thread cannot see the end of stdin while it waits on a hub that is stuck."""
+    if sys.platform == "linux":
+        stdin = select.poll()
+        stdin.register(0, select.POLLRDHUP)
+        stdin.poll()
+        time.sleep(_LINGER_SECONDS)  # For the last lines, if the hub is only starting.
+        os._exit(0)
 
 
 def _ends(start: bytes, stdin: io.BufferedIOBase) -> bytes:

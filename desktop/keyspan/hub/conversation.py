@@ -16,14 +16,15 @@ from keyspan.hub.failures import failure
 from keyspan.hub.peer import Peer
 from keyspan.relay import codec, messages
 from keyspan.relay.link import Changed
-from keyspan.relay.messages import Malformed, Message
+from keyspan.relay.messages import MAX_IN_FLIGHT, Malformed, Message
 from keyspan.relay.outlet import Awaited, Outlet
 from keyspan.relay.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, TOO_LARGE, TOO_MANY
 
 if TYPE_CHECKING:
     from keyspan.hub.hub import Hub
 
-MAX_IN_FLIGHT = 1024
+_MAX_HELD = 1024 * 1024
+_TOO_MANY = f"Keyspan allows {MAX_IN_FLIGHT:,} requests in flight for one assistant. Wait for some to finish."
 _BATCH_TOO_LARGE = (
     f"Keyspan: this request was answered, but its batch's answers pass the limit of {MAX_MESSAGE >> 20} MiB. "
     "Send such requests one by one."
@@ -56,7 +57,7 @@ class Conversation:
         self._hub = hub
         self._in_flight: dict[bytes, asyncio.Task[None]] = {}
         self._awaited = Awaited()
-        self._held: list[Message] | None = None
+        self._held: bytearray | None = None
         """What came for a legacy assistant before it had finished its handshake."""
         self._is_introduced = False
         self._closing: asyncio.Task[None] | None = None
@@ -73,8 +74,10 @@ class Conversation:
     def write(self, message: Message) -> None:
         if self._held is None:
             self._peer.send_line(0, message.line)
-        elif len(self._held) < MAX_IN_FLIGHT:
-            self._held.append(message)
+        else:
+            self._held += message.line + b"\n"
+            if len(self._held) > _MAX_HELD:  # Early is better than lost.
+                self._release()
 
     def keep(self, requests: list[Message]) -> None:
         """Have the bridge hold the handshake and what followed from it, in case this hub dies."""
@@ -135,20 +138,15 @@ class Conversation:
             if len(answers) == len(lines):
                 reply(b"[%b]" % b",".join(filter(None, answers)) if any(answers) else None)
 
-        if len(lines) > MAX_IN_FLIGHT:
-            return reply(_too_many(b"").line)
         for line in lines:
             try:
                 self._take(messages.parse_one(line), collect)
             except Malformed as malformed:
                 self._refuse(malformed, collect)
-        return None
 
     def _take(self, message: Message, reply: Reply) -> None:
         if self._held is not None and message.method not in ("initialize", "ping"):
-            held, self._held = self._held, None
-            for earlier in held:
-                self.write(earlier)
+            self._release()
         if message.method is None or not message.id:
             self._hear(message)
             return reply(None)
@@ -156,18 +154,23 @@ class Conversation:
         if key in self._in_flight:
             return reply(messages.error(message.id, INVALID_REQUEST, "A request with this id is in flight.").line)
         if len(self._in_flight) >= MAX_IN_FLIGHT:
-            return reply(_too_many(message.id).line)
+            return reply(messages.error(message.id, TOO_MANY, _TOO_MANY).line)
         if not self._is_introduced or message.method == "initialize":
             self._meet(message)
         task = self._in_flight[key] = asyncio.create_task(self._answer(key, message.unambiguous(), reply))
         task.add_done_callback(lambda _: self._settle(key, task, reply))
         return None
 
+    def _release(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            self._peer.send(MESSAGE, 0, bytes(held))
+
     def _meet(self, request: Message) -> None:
         self._is_introduced = True
         self.caller.introduce(request)
         if request.method == "initialize":
-            self._held = []
+            self._held = self._held or bytearray()
         self._hub.changed()
 
     def _hear(self, message: Message) -> None:
@@ -210,8 +213,3 @@ class Conversation:
         if self._in_flight.get(key) is task:
             del self._in_flight[key]
             reply(None)
-
-
-def _too_many(message_id: bytes) -> Message:
-    text = f"Keyspan allows {MAX_IN_FLIGHT:,} requests in flight for one assistant. Wait for some to finish."
-    return messages.error(message_id, TOO_MANY, text)

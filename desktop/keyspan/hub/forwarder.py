@@ -84,7 +84,7 @@ class Forwarder:
         self._subscriptions.announce(feature)
 
     async def _listen(self, request: Message, outlet: Outlet) -> Message:
-        return await self._attachment.link.listen(request, outlet)
+        return await self._current().link.listen(request, outlet)
 
     def _from_server(self, message: Message) -> None:
         if feature := changed_feature(message.method):

@@ -10,6 +10,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import aiohttp
 import truststore
@@ -23,6 +24,7 @@ from keyspan.net.route import Route
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 600
+_READ_AHEAD = 64 * 1024
 # A running call has no deadline, so only the kernel can tell that its server has silently gone.
 _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _NOT_PEM = "it holds no intact certificate in PEM form (which Windows calls Base-64 X.509), saved as ASCII or UTF-8"
@@ -45,14 +47,14 @@ class Response:
     def challenge(self) -> str:
         return ", ".join(self._response.headers.getall("WWW-Authenticate", ()))
 
-    async def chunk(self, patience: float | None = None) -> bytes:
+    async def chunk(self, patience: float | None = None, most: int = _READ_AHEAD) -> bytes:
         """Return more of the decompressed body, or nothing at its end."""
         content = self._response.content
         try:
             if patience is None:
-                return await content.readany()
+                return await content.read(most)
             async with asyncio.timeout(patience):
-                return await content.readany()
+                return await content.read(most)
         except (aiohttp.ClientError, OSError) as error:
             if unread := content._read_nowait(-1):  # aiohttp reports a break ahead of what arrived before it.
                 return unread
@@ -76,6 +78,7 @@ class Pool:
     ) -> None:
         """`before_send` runs once a connection is made."""
         self.route = route
+        self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._proxy_for = functools.lru_cache(8)(route.proxy_for)
         tracing = aiohttp.TraceConfig()
         if before_send:
@@ -92,6 +95,7 @@ class Pool:
             headers={"User-Agent": f"Keyspan/{__version__}"},
             trace_configs=[tracing] if before_send else None,
             max_field_size=65536,
+            read_bufsize=_READ_AHEAD,
         )
 
     async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
@@ -116,9 +120,15 @@ class Pool:
         if response.status == 407 and proxy:
             response.release()
             raise _proxy_refusal(407, url, proxy)
+        self._responses.add(response)
         return Response(response)
 
+    def take_cookies(self, other: "Pool") -> None:
+        self._session.cookie_jar.update_cookies({cookie.key: cookie for cookie in other._session.cookie_jar})
+
     async def close(self) -> None:
+        for response in list(self._responses):  # Closing only the session would leave their readers waiting for ever.
+            response.close()
         await self._session.close()
 
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,7 +23,8 @@ _WITH_FLOATS = Decoder(float_hook=float)
 _MEMBERS = Decoder(dict[str, Raw])
 _ITEMS = Decoder(list[Raw])
 _ENCODER = msgspec.json.Encoder()
-_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # As signed bytes: one down, or one up.
+_USUAL_DEPTH = 8
 _ALL_BUT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 
 
@@ -72,11 +74,11 @@ def too_deep(data: bytes) -> bool:
     """Whether valid JSON nests beyond MAX_DEPTH. It works on the bytes, so that a large result is never built."""
     if len(data) <= 2 * MAX_DEPTH or _count(data, b"[") + _count(data, b"{") <= MAX_DEPTH:
         return False
-    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_KIND_OF_BRACKET, _ALL_BUT_STRUCTURE)
-    brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
-    for _ in range(MAX_DEPTH):
-        brackets = brackets.replace(b"[]", b"")
-    return bool(brackets)
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _ALL_BUT_STRUCTURE)
+    steps = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
+    for _ in range(_USUAL_DEPTH):  # Each pass takes off the innermost level, far faster than counting does.
+        steps = steps.replace(b"\x01\xff", b"")
+    return max(accumulate(memoryview(steps).cast("b")), default=0) + _USUAL_DEPTH > MAX_DEPTH
 
 
 def _hidden(escape: re.Match[bytes]) -> bytes:

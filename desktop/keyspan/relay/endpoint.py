@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from keyspan.background import preload
 from keyspan.connections.addresses import host, same_origin
-from keyspan.errors import NotMcp, Outage, Unreachable
+from keyspan.errors import NotMcp, Outage, Problem, Unreachable
 from keyspan.net.proof import Credentials
 from keyspan.net.route import Routing
 from keyspan.text import one_line
@@ -21,6 +21,7 @@ POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json,
 STREAM_HEADERS = {"Accept": "text/event-stream"}
 
 _MAX_SENDS = 12
+_NAP_SECONDS = 10
 _MAX_RATE_LIMIT_WAIT = 30
 _RECONNECT_SECONDS = (0.1, 0.4)
 """Enough to ride out a server's restart, and little enough to report an outage at once."""
@@ -42,6 +43,8 @@ class Endpoint:
         self._routing = routing
         self._on_change = on_change
         self._pools: list[Pool] = []
+        self._skew = 0.0
+        self._closed = False
 
     async def send(
         self, method: str, headers: Mapping[str, str], body: bytes | None = None, url: str | None = None
@@ -89,17 +92,23 @@ class Endpoint:
         self._on_change()
 
     async def close(self) -> None:
+        self._closed = True
         while self._pools:
             await self._pools.pop().close()
 
     async def _pool(self) -> "Pool":
+        await preload("keyspan.net.http")
         route = await self._routing()
-        if not self._pools or self._pools[-1].route is not route:
-            await preload("keyspan.net.http")
+        if self._closed:
+            raise Problem("This connection has been removed or changed.", "See it with: keyspan list")
+        # The monotonic clock stands still while the machine sleeps, and pooled connections die unnoticed.
+        skew, self._skew = self._skew, time.time() - time.monotonic()
+        if not self._pools or self._pools[-1].route is not route or self._skew - skew > _NAP_SECONDS:
             from keyspan.net.http import Pool
 
-            if not self._pools or self._pools[-1].route is not route:
-                self._pools.append(Pool(route))  # Calls in flight finish on the old one.
+            self._pools.append(Pool(route))  # Calls in flight finish on the old one.
+            if len(self._pools) > 1:
+                self._pools[-1].take_cookies(self._pools[-2])
         return self._pools[-1]
 
 

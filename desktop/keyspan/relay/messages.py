@@ -1,5 +1,6 @@
 """JSON-RPC messages, read only as far as their envelope."""
 
+import functools
 import itertools
 import re
 import secrets
@@ -11,7 +12,17 @@ from msgspec import UNSET, Raw, UnsetType
 from keyspan.channel.frames import MAX_MESSAGE
 from keyspan.errors import Problem
 from keyspan.relay import codec
-from keyspan.relay.protocol import CANCELLED, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, TOO_LARGE, VERSION_KEY
+from keyspan.relay.protocol import (
+    CANCELLED,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    TOO_LARGE,
+    TOO_MANY,
+    VERSION_KEY,
+)
+
+MAX_IN_FLIGHT = 1024
 
 _ID = rb'"id"\s*:\s*("(?:[^"\\\x00-\x1f\x80-\xff]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"|-?(?:0|[1-9]\d*))'
 _SIMPLE_MEMBER = rb'"\w+"\s*:\s*"[^"]*"'
@@ -27,16 +38,27 @@ class _Result(msgspec.Struct, rename="camel", gc=False):
     result_type: Raw = Raw()
 
 
+class _Array(msgspec.Struct, array_like=True, gc=False):
+    """Its items are skipped, since a list of tiny ones would take thirty times their size."""
+
+
 class _Envelope(msgspec.Struct, gc=False):
     id: Raw = Raw()
     method: str | None = None
-    params: dict[str, Raw] | list[Raw] | None = None
-    result: _Result | list[Raw] | str | int | float | bool | UnsetType | None = UNSET
+    params: dict[str, Raw] | _Array | None = None
+    result: _Result | UnsetType = UNSET
     error: dict[str, Raw] | None = None
 
 
+class _OddEnvelope(_Envelope, gc=False):
+    """MCP's results are objects, but JSON-RPC allows anything."""
+
+    result: Raw = Raw()  # type: ignore[assignment]
+
+
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
-_BATCH = msgspec.json.Decoder(list[Raw])
+_ODD_ENVELOPE = msgspec.json.Decoder(_OddEnvelope)
+_ANY_JSON = msgspec.json.Decoder(Raw)
 
 
 class Message:
@@ -45,7 +67,10 @@ class Message:
     __slots__ = ("_meta", "_result", "error", "id", "line", "method", "params")
 
     def __init__(self, line: bytes) -> None:
-        envelope = codec.decode_as(_ENVELOPE, line)
+        try:
+            envelope = codec.decode_as(_ENVELOPE, line)
+        except msgspec.ValidationError:
+            envelope = codec.decode_as(_ODD_ENVELOPE, line)
         self.line = line
         self.id = bytes(envelope.id)
         """As written; empty for a notification."""
@@ -144,7 +169,7 @@ def parse(line: bytes) -> Message | list[bytes]:
             line.decode()
         parsed: Message | list[bytes]
         if line[:64].lstrip().startswith(b"["):
-            parsed = [bytes(member) for member in codec.decode_as(_BATCH, line)]
+            parsed = [bytes(member) for member in msgspec.structs.astuple(codec.decode_as(_batch(), line)) if member]
         else:
             parsed = Message(line)
         if codec.too_deep(line):
@@ -155,6 +180,8 @@ def parse(line: bytes) -> Message | list[bytes]:
         raise Malformed(INVALID_REQUEST if _is_json(line) else PARSE_ERROR, "is not JSON-RPC", line) from None
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Malformed(PARSE_ERROR, "is not valid JSON", line) from None
+    if isinstance(parsed, list) and len(parsed) > MAX_IN_FLIGHT:
+        raise Malformed(TOO_MANY, f"is a batch of more than Keyspan's limit of {MAX_IN_FLIGHT:,}", b"")
     if not parsed or (isinstance(parsed, Message) and not _is_json_rpc(parsed)):
         raise Malformed(INVALID_REQUEST, "is not JSON-RPC", line)
     return parsed
@@ -211,6 +238,13 @@ def _without_lookalikes(fields: dict[str, Raw], names: tuple[str, ...]) -> dict[
     return {name: value for name, value in fields.items() if name in names or name.casefold() not in names}
 
 
+@functools.cache
+def _batch() -> "msgspec.json.Decoder[Any]":
+    """Unlike a list, it reads no more members than show a batch to be too long."""
+    members = [(f"member_{index}", Raw, Raw()) for index in range(MAX_IN_FLIGHT + 1)]
+    return msgspec.json.Decoder(msgspec.defstruct("Batch", members, array_like=True))
+
+
 def _build(**fields: Any) -> Message:
     return Message(codec.encode({"jsonrpc": "2.0", **fields}))
 
@@ -220,4 +254,7 @@ def _is_json_rpc(message: Message) -> bool:
 
 
 def _is_json(line: bytes) -> bool:
-    return codec.decode(line) is not None or line.strip() == b"null"
+    try:
+        return bool(codec.decode_as(_ANY_JSON, line))
+    except (msgspec.DecodeError, RecursionError):
+        return False

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from keyspan.net.http import Response
 
 _LARGE = 64 * 1024
+_GULP = 512 * 1024
 _STALL_SECONDS = 30
 """For a message that has begun. Between messages a server may be silent for as long as it likes."""
 _CLOSING_SECONDS = 2
@@ -202,10 +203,11 @@ async def _fill(
     has_turn = False
     try:
         while not full():
-            if buffer.size > _LARGE and not has_turn:
+            if buffer.size >= _LARGE and not has_turn:
                 await outlet.take_turn()
                 has_turn = True
-            if not (chunk := await response.chunk(_STALL_SECONDS if buffer.has_begun else None)):
+            patience = _STALL_SECONDS if buffer.has_begun else None
+            if not (chunk := await response.chunk(patience, _GULP if has_turn else _LARGE)):
                 return
             buffer.feed(chunk)
             if buffer.size > limit + _FRAMING:
