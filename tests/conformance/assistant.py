@@ -6,6 +6,7 @@ Usage: python -m tests.conformance.assistant VERSION URL
 import json
 import os
 import secrets
+import socket
 import sys
 from pathlib import Path
 
@@ -47,11 +48,18 @@ def as_the_user_adds_it(name, url):
         name=name,
         way=Way.CLIENT_CREDENTIALS if "client-credentials" in SCENARIO else None,
         client_id=CONTEXT.get("client_id"),
+        redirect_uri=free_redirect_uri() if SCENARIO in ("auth/basic-cimd", "auth/pre-registration") else None,
         client_metadata_url="https://conformance-test.local/client-metadata.json" if "cimd" in SCENARIO else None,
     )
     return Add(
         url, options, Secrets(client_secret=CONTEXT.get("client_secret"), private_key=CONTEXT.get("private_key_pem"))
     )
+
+
+def free_redirect_uri():
+    """The default one has a fixed port, which tests that run side by side would fight over."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"http://127.0.0.1:{probe.getsockname()[1]}/callback"
 
 
 def greet(assistant):

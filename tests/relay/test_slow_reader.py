@@ -86,7 +86,9 @@ def test_a_flood_of_notifications_waits_at_the_server_and_none_is_lost(server, s
 
 def test_an_answer_is_kept_though_its_connection_breaks_while_it_waits(server, stuck):
     def work(exchange):
-        exchange.stream().notify("notifications/message").notify("notifications/message", {"data": "x" * 4 * MIB})
+        exchange.stream()
+        for size in (0, 4, 4):  # One to stop the assistant, one the bridge, and one the hub.
+            exchange.notify("notifications/message", {"data": "x" * size * MIB})
         at_rest.wait()
         exchange.event(exchange.result(said("kept"))).drop()
 
