@@ -23,7 +23,7 @@ from keyspan.channel.views import (
 
 Reply = TypeVar("Reply")
 
-DEFAULT_REDIRECT_URI = "http://127.0.0.1:47625/callback"
+DEFAULT_REDIRECT_URI = "http://127.0.0.1:27625/callback"
 """For a client whose redirect URI was registered ahead of time."""
 
 SETTINGS = {
