@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from starlette.responses import Response
 
 from keyspan.channel.requests import CancelSignIn, Connect, PasteRedirect, Role
 from keyspan.channel.views import Progress, State
@@ -60,6 +61,13 @@ def test_after_a_denial_only_the_user_opens_another_tab_even_if_the_hub_restarts
 
     browser.action = "consent"
     assert keyspan.ask(Connect("local")).state is State.CONNECTED
+
+
+def test_a_sign_in_that_cannot_start_gives_the_assistant_the_real_fix(provider, browser, newcomer):
+    provider.fail("/register", Response(status_code=403))
+    for _ in range(2):
+        assert "--client-id" in text_of(newcomer().call("echo", HI))
+    assert not browser.tabs
 
 
 def test_cancel_ends_the_wait_and_closes_the_listener(keyspan, browser, newcomer):

@@ -6,6 +6,7 @@ import tomlkit
 from keyspan.bundled import RESOURCES
 from keyspan.channel.requests import Role
 from keyspan.channel.views import State
+from tests.auth.faults import Hold
 from tests.auth.ports import free_redirect_uri
 from tests.providers.bucky import EXPORT
 from tests.providers.hosted import DAY
@@ -109,14 +110,26 @@ def test_after_revoking_at_the_provider_open_tools_go_on_and_a_protected_one_sig
     assert len(bucky.seen("refresh_token")) == 1
 
 
-def test_a_running_hub_refreshes_an_idle_connection_and_warns_of_the_end(keyspan, bucky, browser):
-    seconds = {"idle-days": 2 / DAY, "max-days": 5 / DAY}
-    (keyspan.home / "providers/bucky.toml").write_text(tomlkit.dumps(bucky.catalog_entry() | {"tokens": seconds}))
+def hurry(keyspan, bucky, limit):
+    """Have the catalog say that this limit is 2 seconds."""
+    entry = bucky.catalog_entry() | {"tokens": {limit: 2 / DAY}}
+    (keyspan.home / "providers/bucky.toml").write_text(tomlkit.dumps(entry))
+
+
+def test_a_running_hub_refreshes_an_idle_connection(keyspan, bucky, browser):
+    hurry(keyspan, bucky, "idle-days")
+    keyspan.connect("bucky", "bucky")
+    wait_until(lambda: bucky.ledger.refreshes >= 2, "the refreshes")
+    assert len(browser.tabs) == 1
+
+
+def test_the_tray_app_is_told_of_the_end_unasked(keyspan, bucky):
+    hurry(keyspan, bucky, "max-days")
+    bucky.fail("refresh_token", (hold := Hold()).wait)  # One that worked after the end would withdraw the warning.
     tray = keyspan.control(Role.TRAY)
     keyspan.connect("bucky", "bucky")
     wait_until(lambda: "Sign in again before then" in tray.transcript, "the warning")
-    wait_until(lambda: bucky.ledger.refreshes >= 2, "the refreshes")
-    assert len(browser.tabs) == 1
+    hold.release()
 
 
 def test_the_signed_out_limit_passes_through_with_advice_to_sign_in(keyspan, bucky, signed_out, browser):

@@ -27,6 +27,8 @@ class Desk:
         self.attempt: Attempt | None = None
         self.failure: Problem | None = None
         """Why the last attempt failed, until another starts."""
+        self._would_recur = False
+        """Whether signing in again cannot help until the failure's own remedy is applied."""
         self._connection = connection
         self._quiet_from = connection.keeper.locker.standing.declined_at
 
@@ -45,8 +47,7 @@ class Desk:
         if self.attempt:
             return self.attempt
         if 0 <= time.time() - self._quiet_from < _QUIET_SECONDS:
-            why = self.failure.what if self.failure else "The last sign-in was not completed."
-            raise Refused(f"{need.what} {why}", need.remedy)
+            raise self._refusal(need)
         if not may_open or len(tried) >= _MOST_FOR_ONE_CALL or not self._connection.services.audience.can_open_links:
             raise Refused(need.what, need.remedy)
         wish = Wish(profile=self._connection.profile, need=need, reason=reason, tried=frozenset(tried))
@@ -60,8 +61,8 @@ class Desk:
                 f"{need.what} Keyspan is waiting for the user to sign in, in their browser.",
                 "Try again once they have.",
             )
-        if self.attempt is None and (failure := self.failure):
-            raise Refused(f"{need.what} {failure.what}", failure.remedy if isinstance(failure, Locked) else need.remedy)
+        if self.attempt is None and self.failure:
+            raise self._refusal(need)
 
     async def cancel(self) -> None:
         if attempt := self.attempt:
@@ -73,6 +74,10 @@ class Desk:
 
     def confirm(self, accept: bool) -> None:
         self._presenter().answer(accept)
+
+    def _refusal(self, need: SignInNeeded) -> Refused:
+        failure = self.failure or Problem("The last sign-in was not completed.")
+        return Refused(f"{need.what} {failure.what}", (self._would_recur and failure.remedy) or need.remedy)
 
     def _presenter(self) -> Presenter:
         if not self.attempt:
@@ -91,6 +96,7 @@ class Desk:
         if self.failure:
             self._connection.log(f"sign-in failed: {self.failure.what}")
             was_shown = attempt.presenter.shown_at is not None
+            self._would_recur = not was_shown or isinstance(self.failure, Locked)
             if was_shown or (attempt.wish.need and not isinstance(self.failure, Outage | Locked)):
                 self._quiet_from = time.time()
             if was_shown and not attempt.task.cancelled():  # A hub that is stopping cancels, too.
