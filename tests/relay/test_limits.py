@@ -198,3 +198,13 @@ def test_a_batch_is_limited_in_requests_and_in_the_size_of_its_answers(relay, se
         assert assistant.next_unclaimed()["error"]["code"] == TOO_MANY
     assistant.send([{"jsonrpc": "2.0", "id": number, "method": "large"} for number in range(3)])
     assert [answer.get("error", {}).get("code") for answer in assistant.next_unclaimed()] == [None, None, TOO_LARGE]
+
+
+@pytest.mark.parametrize("block", [b'{"text":"%b"},{"a":%b}', b'{"data":"%b","text":%b}'], ids=["beside", "within"])
+def test_a_long_text_does_not_hide_deep_nesting(block):
+    def result(depth):
+        return b'{"id":1,"result":{"content":[%b]}}' % (block % (b"[" * 100_000, nested(depth - 4)))
+
+    assert messages.parse(result(256)).is_answer
+    with pytest.raises(messages.Malformed, match="nested deeper"):
+        messages.parse(result(257))

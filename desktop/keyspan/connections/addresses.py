@@ -1,5 +1,6 @@
 """Checks servers' addresses and connections' names."""
 
+import functools
 import ipaddress
 import re
 from urllib.parse import urlsplit
@@ -55,6 +56,7 @@ def check_name(name: str) -> str:
     return name
 
 
+@functools.lru_cache(1024)  # Every call asks.
 def origin(url: str) -> str:
     """Return what a credential is bound to: scheme, host and port."""
     parts = urlsplit(url)

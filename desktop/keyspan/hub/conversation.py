@@ -206,6 +206,8 @@ class Conversation:
             logging.exception("Answering %r failed", request.method)
             answer = messages.error(request.id, INTERNAL_ERROR, "Keyspan failed on this request. See its log.")
         del self._in_flight[key]
+        if self._in_flight:
+            self._peer.gather()
         reply(answer.line)
 
     def _settle(self, key: bytes, task: asyncio.Task[None], reply: Reply) -> None:

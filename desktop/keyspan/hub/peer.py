@@ -7,6 +7,7 @@ from typing import Protocol, cast
 from keyspan.channel.frames import HEADER, HELLO, MAX_MESSAGE, MESSAGE, REFUSED, unpack_fields
 from keyspan.errors import Problem
 
+_GATHER_BELOW = 4096
 _JOIN_BELOW = 65536
 _FRAME_COST = 16 * 1024
 _BACKLOG = MAX_MESSAGE
@@ -28,6 +29,13 @@ class Peer(asyncio.Protocol):
         self._visitor: Visitor | None = None
         self._buffer = bytearray()
         self._backlog = 0
+        self._gathered: list[bytes] | None = None
+
+    def gather(self) -> None:
+        """Send the small frames of this turn of the loop as one write, since each write wakes the client."""
+        if self._gathered is None:
+            self._gathered = []
+            asyncio.get_running_loop().call_soon(self._flush)
 
     def send(self, kind: int, ticket: int, payload: bytes) -> None:
         self._write([HEADER.pack(kind, ticket, len(payload)), payload], len(payload))
@@ -39,6 +47,7 @@ class Peer(asyncio.Protocol):
         self.send(REFUSED, ticket, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
 
     def close(self) -> None:
+        self._flush()
         self._transport.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -91,9 +100,14 @@ class Peer(asyncio.Protocol):
             self.close()
 
     def _write(self, parts: list[bytes], size: int) -> None:
-        if self._transport.is_closing():
+        if self._gathered is not None and size < _GATHER_BELOW:
+            self._gathered += parts
             return
-        if size < _JOIN_BELOW:
-            self._transport.write(b"".join(parts))
-        else:
-            self._transport.writelines(parts)
+        self._flush()
+        if not self._transport.is_closing():
+            self._transport.writelines([b"".join(parts)] if size < _JOIN_BELOW else parts)
+
+    def _flush(self) -> None:
+        gathered, self._gathered = self._gathered, None
+        if gathered and not self._transport.is_closing():
+            self._transport.write(b"".join(gathered))

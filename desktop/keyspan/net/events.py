@@ -1,5 +1,6 @@
 """Parses server-sent events as bytes, so that a large result is neither decoded nor copied more than it must be."""
 
+import io
 from collections import deque
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ class EventParser:
         """How many seconds the server wants before a reconnection."""
         self._id = last_id
         self._kind = b""
-        self._data: bytes | None = None
-        self._more_data = bytearray()
-        """The lines after the first. In a list, short ones would take many times their size."""
-        self._pieces: list[bytes] = []
+        self._data = io.BytesIO()
+        self._has_data = False
+        self._line = bytearray()
+        """The unfinished line, unless it is data: that goes straight into place."""
+        self._in_data = False
         self._after_return = False
 
     @property
@@ -35,30 +37,33 @@ class EventParser:
         self._after_return = chunk.endswith(b"\r")
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if b"\n" in chunk:
-            first, *lines, chunk = chunk.split(b"\n")
-            self._take(b"".join([*self._pieces, first]))
-            self._pieces.clear()
-            for line in lines:
-                self._take(line)
-            self.size = len(self._data or b"") + len(self._more_data)
-        if chunk:
-            self._pieces.append(chunk)
-            self.size += len(chunk)
+        *ended, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]
+        for piece in ended:
+            if self._in_data:
+                self._data.write(piece)
+                self._in_data = False
+            else:
+                self._take(bytes(self._line) + piece)
+                self._line.clear()
+        if self._in_data:
+            self._data.write(rest)
+        else:
+            self._line += rest
+            if len(self._line) > len(b"data:") and self._line.startswith(b"data:"):
+                self._take(bytes(self._line))
+                self._line.clear()
+                self._in_data = True
+        self.size = self._data.tell() + len(self._line)
 
     def _take(self, line: bytes) -> None:
         if not line:
             self._dispatch()
             return
-        colon = line.find(b":")
-        if colon < 0:
-            colon = len(line)
-        name = line[:colon].removeprefix(b"\xef\xbb\xbf")
-        value = line[colon + (2 if line.startswith(b" ", colon + 1) else 1) :]
-        if name == b"data" and self._data is None:
-            self._data = value
-        elif name == b"data":
-            self._more_data += b"\n" + value
+        name, _, value = line.removeprefix(b"\xef\xbb\xbf").partition(b":")
+        value = value.removeprefix(b" ")
+        if name == b"data":
+            self._data.write(b"\n" + value if self._has_data else value)
+            self._has_data = True
         elif name == b"event":
             self._kind = value
         elif name == b"id" and (text := value.decode(errors="replace")).isprintable():
@@ -69,8 +74,6 @@ class EventParser:
     def _dispatch(self) -> None:
         self.last_id = self._id
         # An event with no data only primes the id.
-        data = (self._data or b"") + bytes(self._more_data)
-        if data and not data.isspace():
+        if (data := self._data.getvalue()) and not data.isspace():
             self.events.append(Event(self._kind or b"message", data))
-        self._kind, self._data = b"", None
-        self._more_data.clear()
+        self._kind, self._data, self._has_data = b"", io.BytesIO(), False

@@ -1,5 +1,6 @@
 """JSON that comes out as it went in. Whatever Keyspan has no need to read stays `Raw`."""
 
+import codecs
 import re
 import secrets
 from itertools import accumulate
@@ -25,6 +26,7 @@ _ITEMS = Decoder(list[Raw])
 _ENCODER = msgspec.json.Encoder()
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # As signed bytes: one down, or one up.
 _USUAL_DEPTH = 8
+_PIECE = 64 * 1024
 _ALL_BUT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 
 
@@ -70,9 +72,17 @@ def canonical(value: object) -> bytes:
     return msgspec.json.encode(value, order="sorted").replace(_MARK, b"\\u")
 
 
-def too_deep(data: bytes) -> bool:
+def check_encoding(data: bytes) -> None:
+    """Raise UnicodeDecodeError. msgspec does not look inside what it leaves raw."""
+    if not data.isascii():
+        pieces = (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+        for _ in codecs.iterdecode(pieces, "utf-8"):  # As one text, it would take up to four times its size.
+            pass
+
+
+def too_deep(data: bytes, size_in_strings: int = 0) -> bool:
     """Whether valid JSON nests beyond MAX_DEPTH. It works on the bytes, so that a large result is never built."""
-    if len(data) <= 2 * MAX_DEPTH or _count(data, b"[") + _count(data, b"{") <= MAX_DEPTH:
+    if len(data) - size_in_strings <= 2 * MAX_DEPTH or _count(data, b"[") + _count(data, b"{") <= MAX_DEPTH:
         return False
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_STEPS, _ALL_BUT_STRUCTURE)
     steps = b"".join(structure.replace(b'""', b"").split(b'"')[::2])

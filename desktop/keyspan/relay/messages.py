@@ -33,9 +33,20 @@ _OWN_PREFIX = f"keyspan-{secrets.token_hex(3)}-"
 _own_numbers = itertools.count(1)
 
 
+class _Block(msgspec.Struct, gc=False):
+    text: Raw = Raw()
+    data: Raw = Raw()
+
+
+class _Blocks(msgspec.Struct, array_like=True, gc=False):
+    first: _Block | None = None
+
+
 class _Result(msgspec.Struct, rename="camel", gc=False):
     is_error: Raw = Raw()
     result_type: Raw = Raw()
+    structured_content: Raw = Raw()
+    content: _Blocks | None = None
 
 
 class _Array(msgspec.Struct, array_like=True, gc=False):
@@ -51,7 +62,7 @@ class _Envelope(msgspec.Struct, gc=False):
 
 
 class _OddEnvelope(_Envelope, gc=False):
-    """MCP's results are objects, but JSON-RPC allows anything."""
+    """For a result that is not shaped as a tool's is."""
 
     result: Raw = Raw()  # type: ignore[assignment]
 
@@ -112,6 +123,19 @@ class Message:
     def needs_input(self) -> bool:
         return isinstance(self._result, _Result) and codec.text(self._result.result_type) == "input_required"
 
+    @property
+    def structured_content(self) -> Raw:
+        """Empty if it has none."""
+        return self._result.structured_content if isinstance(self._result, _Result) else Raw()
+
+    @property
+    def size_in_strings(self) -> int:
+        """At least this much of it is inside strings. Most large results are one long text or file."""
+        match self._result:
+            case _Result(content=_Blocks(first=_Block(text=text, data=data))):
+                return sum(len(raw) for raw in (text, data) if raw and memoryview(raw)[0] == ord('"'))
+        return 0
+
     def result(self) -> dict[str, Raw]:
         return codec.members(codec.members(self.line).get("result"))
 
@@ -165,14 +189,13 @@ def parse(line: bytes) -> Message | list[bytes]:
     if len(line) > MAX_MESSAGE:
         raise too_large(line)
     try:
-        if not line.isascii():
-            line.decode()
+        codec.check_encoding(line)
         parsed: Message | list[bytes]
         if line[:64].lstrip().startswith(b"["):
             parsed = [bytes(member) for member in msgspec.structs.astuple(codec.decode_as(_batch(), line)) if member]
         else:
             parsed = Message(line)
-        if codec.too_deep(line):
+        if codec.too_deep(line, parsed.size_in_strings if isinstance(parsed, Message) and len(line) > _END else 0):
             raise RecursionError
     except RecursionError:
         raise Malformed(TOO_LARGE, f"is nested deeper than Keyspan's limit of {codec.MAX_DEPTH}", line) from None

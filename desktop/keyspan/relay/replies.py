@@ -1,6 +1,7 @@
 """Reads what a server sends back, as one JSON body or as a stream of events, within Keyspan's limits."""
 
 import asyncio
+import io
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -127,7 +128,7 @@ def messages_in(event: Event, outlet: Outlet) -> list[Message | Malformed]:
 
 
 async def _streamed_answer(response: "Response", request: Message, outlet: Outlet, parser: EventParser) -> Message:
-    problem: Problem = cut_short()
+    problem: Problem | None = None
     answered = False
     try:
         while event := await next_event(response, parser, outlet):
@@ -143,7 +144,7 @@ async def _streamed_answer(response: "Response", request: Message, outlet: Outle
                 elif _answers(message, request):
                     answered = True
                     return message.answering(request)
-        raise problem
+        raise problem or cut_short()
     finally:
         if answered and not response.ended:
             background.start(let_end(response))
@@ -171,17 +172,15 @@ async def let_end(response: "Response") -> None:
 
 class _Body:
     def __init__(self) -> None:
-        self.chunks: list[bytes] = []
+        self.content = io.BytesIO()  # It grows in place, where joining chunks would hold the body twice.
         self.size = 0
-
-    @property
-    def has_begun(self) -> bool:
-        return bool(self.chunks)
+        self.has_begun = False
 
     def feed(self, chunk: bytes) -> None:
         self.size += len(chunk)
-        if self.chunks or not chunk.isspace():  # Some servers send blanks to keep a slow call's connection open.
-            self.chunks.append(chunk)
+        if self.has_begun or not chunk.isspace():  # Some servers send blanks to keep a slow call's connection open.
+            self.has_begun = True
+            self.content.write(chunk)
 
 
 async def _read_body(response: "Response", outlet: Outlet, limit: int = MAX_MESSAGE) -> bytes:
@@ -190,7 +189,7 @@ async def _read_body(response: "Response", outlet: Outlet, limit: int = MAX_MESS
         await _fill(response, outlet, body, lambda: response.ended, limit)
     finally:
         response.close()
-    return b"".join(body.chunks)
+    return body.content.getvalue()
 
 
 async def _fill(

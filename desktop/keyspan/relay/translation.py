@@ -62,12 +62,10 @@ def input_request(asked: Raw) -> Message:
 
 
 def legacy_tool_result(answer: Message, tool: Tool | None) -> Message:
-    if b'"structuredContent"' not in answer.line or "structuredContent" not in (result := answer.result()):
+    content = answer.structured_content
+    if not content or (memoryview(content)[0] == ord("{") and not (tool and tool.has_bare_output)):
         return answer
-    content = result["structuredContent"]
-    if memoryview(content)[0] == ord("{") and not (tool and tool.has_bare_output):
-        return answer
-    return answer.replace(result=result | {"structuredContent": {"result": content}})
+    return answer.replace(result=answer.result() | {"structuredContent": {"result": content}})
 
 
 def legacy_output_schema(tool: Tool) -> dict[str, object]:

@@ -20,8 +20,9 @@ _DISCOVERY_SECONDS = 5
 
 async def call(attachment: Attachment, origin: Message, given: dict[str, Raw]) -> Message:
     try:
-        request = await _in_the_servers_era(attachment, origin, _unwrapped(given))
-        answer = (await _send(attachment, origin, request)).answering(origin)
+        # Under the assistant's own id, so that a large answer need not be written out again.
+        request = await _in_the_servers_era(attachment, origin, _unwrapped(given).replace(id=Raw(origin.id)))
+        answer = await _send(attachment, origin, request)
     except Problem as problem:
         return failure(origin, problem, attachment.connection.profile.name)
     if origin.modern_version and not request.modern_version and answer.error is None:
@@ -41,7 +42,7 @@ def _unwrapped(given: dict[str, Raw]) -> Message:
 async def _in_the_servers_era(attachment: Attachment, origin: Message, request: Message) -> Message:
     """A modern server gets all that a modern assistant sent, so that it can ask that assistant for input."""
     if origin.modern_version and await _is_modern(attachment, origin):
-        return origin.replace(id=Raw(request.id)).with_params(**request.params)
+        return origin.with_params(**request.params)
     if "progressToken" in origin.meta:
         return request.with_params(_meta={"progressToken": origin.meta["progressToken"]})
     return request
