@@ -17,7 +17,10 @@ COMPARISONS = {
     "modern": (Case("The modern era", "modern", modern=True), USUAL),
     "translated": (Case("A legacy assistant on a modern server", "modern"), USUAL),
     "all": (Case("Through `--all`, against the peers' direct use", through_all=True), USUAL),
-    "distant": (Case("TLS and OAuth, with a 50 ms round trip", "oauth", distant=True), (START, DISTANT_CALL)),
+    "distant": (
+        Case("TLS and OAuth, with a 50 ms round trip", "oauth", distant=True),
+        (START, COLD_START, DISTANT_CALL),
+    ),
     "expiry": (Case("The same, with 8-second tokens", "oauth+brief", distant=True), (ACROSS_EXPIRY,)),
 }
 ALONE = {"front-ends": ("The CLI and the window", alone.front_ends), "growth": ("Ten times the size", alone.growth)}

@@ -27,7 +27,7 @@ def start(stage: Stage, bridge: str, case: Case, tools: int = 60, *, cold: bool 
     times = []
     for _ in range(5):
         if cold and bridge == KEYSPAN:
-            stage.keyspan("hub", "stop")
+            stage.leave_overnight()
         with stage.assistant(bridge, case) as assistant:
             times.append(assistant.list_tools(tools))
             assistant.call()  # So that nothing of this start is still running during the next.
@@ -109,7 +109,7 @@ def _try(bridge: str, work: Callable[[str], float]) -> float | None:
 
 
 START = Measure("Spawn to `tools/list`", "ms", start)
-COLD_START = Measure("Spawn to `tools/list`, no hub running", "ms", lambda *where: start(*where, cold=True))
+COLD_START = Measure("The day's first spawn to `tools/list`", "ms", lambda *where: start(*where, cold=True))
 CALL = Measure("One small call", "ms", lambda *where: calls(*where, 2000))
 DISTANT_CALL = Measure("One small call", "ms", lambda *where: calls(*where, 12))
 ACROSS_EXPIRY = Measure("Slowest call across a token's expiry", "ms", slowest_across_expiry)

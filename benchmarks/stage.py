@@ -3,11 +3,12 @@
 import json
 import os
 import secrets
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,12 @@ class Stage:
 
     def hub(self) -> psutil.Process:
         return psutil.Process(json.loads(self.keyspan("hub", "status", "--json"))["pid"])
+
+    def leave_overnight(self) -> None:
+        """No hub is running, and the saved lists are too old to be served without asking the server."""
+        self.keyspan("hub", "stop")
+        with closing(sqlite3.connect(self.home / ".keyspan/state.sqlite")) as database, database:
+            database.execute("UPDATE lists SET checked = checked - 86400")
 
     def prepare(self, bridge: str, case: Case, tools: int = 60) -> None:
         """Sign in and use it once, as a user has before any ordinary day. Raises Unsupported if it cannot."""
