@@ -8,8 +8,8 @@ from keyspan.bridge import main
 def _load_the_rest() -> None:
     """What the bridge needs only once a hub stops. After an upgrade those files may be for another Python, or gone."""
     time.sleep(1)  # Off the path of the assistant's start.
-    import keyspan.bridge.orphans
-    import keyspan.channel.programs  # noqa: F401
+    for module in ("keyspan.channel.programs", "keyspan.bridge.orphans"):
+        __import__(module)
 
 
 _thread.start_new_thread(_load_the_rest, ())

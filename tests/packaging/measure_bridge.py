@@ -5,7 +5,7 @@ from statistics import median
 
 import psutil
 
-from tests.support.waiting import wait_until
+from tests.packaging.settling import settled
 
 
 def test_measure(keyspan, provider):
@@ -15,15 +15,14 @@ def test_measure(keyspan, provider):
         started = time.perf_counter()
         assistant = keyspan.assistant("demo")
         assert assistant.tools()
-        return (time.perf_counter() - started) * 1000, psutil.Process(assistant.process.pid)
+        return (time.perf_counter() - started) * 1000, assistant
 
     def first_list_with_no_hub():
         keyspan.stop_hub()
         return first_list()[0]
 
-    times, bridges = zip(*(first_list() for _ in range(30)), strict=True)
-    wait_until(lambda: bridges[-1].num_threads() == 2, "the bridge to load the rest of itself")
-    memory = bridges[-1].memory_full_info()
+    times, assistants = zip(*(first_list() for _ in range(30)), strict=True)
+    memory = psutil.Process(settled(assistants[-1]).process.pid).memory_full_info()
     cold = [first_list_with_no_hub() for _ in range(10)]
 
     print(f"\nSpawn to tools/list: {median(times):.0f} ms; with no hub running: {median(cold):.0f} ms")

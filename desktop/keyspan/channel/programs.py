@@ -33,8 +33,7 @@ def start_hub() -> None:
     assert hub.stdout
     with hub.stdout:
         verdict = hub.stdout.readline().decode().strip()
-    if sys.platform != "win32":
-        hub.wait()  # Only the launcher, which has forked.
+    hub.wait()  # Only the launcher, from which the hub has detached.
     if verdict != "ready":
         raise HubDown("Keyspan's hub could not start.", verdict or f"See the log in {log_folder()}.")
 

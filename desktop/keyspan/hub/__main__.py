@@ -16,10 +16,9 @@ _HANDOVER_SECONDS = 60
 
 
 def main() -> None:
+    _detach()
     verdict = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    if sys.platform != "win32" and os.fork():
-        os._exit(0)  # Some assistants signal every descendant, so the hub must stop being one.
     try:
         lock = _become_the_hub()
     except OSError as error:
@@ -32,6 +31,18 @@ def main() -> None:
 
     run(lambda line: _tell(verdict, line))
     os._exit(0)  # A thread may still be waiting on a keychain's dialog.
+
+
+def _detach() -> None:
+    """Some assistants end every descendant, so the hub carries on in a process whose parent is gone."""
+    if sys.platform == "win32":
+        if "--detached" not in sys.argv:
+            from keyspan.channel.programs import spawn
+
+            spawn([sys.executable, *sys.orig_argv[1:], "--detached"], stdout=1)
+            os._exit(0)
+    elif os.fork():
+        os._exit(0)
 
 
 def _become_the_hub() -> FileLock | None:

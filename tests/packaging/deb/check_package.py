@@ -8,14 +8,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from keyspan.channel.requests import About
+from tests.packaging.settling import settled
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
 from tests.support.programs import CHECKOUT
-from tests.support.waiting import wait_until
 
 PROGRAMS = Path("/usr/lib/keyspan")
 
@@ -58,13 +57,6 @@ def _only_for_the_new_version(module):
 
 def _compile(module, source):
     module.write_bytes(importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, module.name, "exec")))
-
-
-def settled(assistant):
-    """Wait for the end of the thread that loads the rest of its bridge."""
-    bridge = psutil.Process(assistant.process.pid)
-    wait_until(lambda: bridge.num_threads() == 2, "the bridge to settle")
-    return assistant
 
 
 def test_it_is_small_and_needs_no_python(deb):

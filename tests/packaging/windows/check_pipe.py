@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 import win32api
 import win32con
@@ -89,6 +90,15 @@ def test_the_hub_outlives_the_bridge_that_started_it_and_keeps_none_of_its_pipes
     )
 
     assert keyspan.hub_pid()
+
+
+def test_the_hub_is_no_descendant_of_the_bridge_that_started_it(keyspan):
+    keyspan.run("add", "http://127.0.0.1:9/mcp", "--name", "notes")
+    keyspan.stop_hub()
+
+    bridge = psutil.Process(keyspan.assistant("notes").process.pid)
+
+    assert [child.pid for child in bridge.children(recursive=True)] == []
 
 
 def test_the_hub_leaves_a_job_that_ends_with_the_assistant(keyspan):
