@@ -1,17 +1,15 @@
 """An assistant's config file, as it was when read."""
 
 import codecs
-import itertools
-import os
 import re
 import stat
-import time
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from keyspan.assistants.backups import back_up, prune
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.formats import FORMATS, Malformed
 from keyspan.errors import Problem
@@ -92,21 +90,14 @@ class ConfigFile:
             if self.content is not None and not self.path.stat().st_mode & stat.S_IWUSR:
                 raise Problem(f"{self.path} is read-only.", f"Make it writable and try again. {_BY_HAND}")
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            backup = self._back_up()
+            backup = None if self.content is None else back_up(self.path, self.content)
             if (self.path.read_bytes() if self.path.exists() else None) != self.content:
                 raise changed_meanwhile(self.path)
             replace_file(self.path, mark + text.encode())
         except OSError as error:
             raise Problem(f"Cannot write {self.path}: {error.strerror}.", f"It is as it was. {_BY_HAND}") from None
-        return backup
-
-    def _back_up(self) -> Path | None:
-        if self.content is None:
-            return None
-        stem = f"{self.path}.keyspan-{time.strftime('%Y%m%d-%H%M%S')}"
-        names = (f"{stem}{f'-{number}' if number else ''}.bak" for number in itertools.count())
-        backup = Path(next(name for name in names if not os.path.lexists(name)))
-        replace_file(backup, self.content)
+        if backup:
+            prune(self.path, backup)
         return backup
 
 
