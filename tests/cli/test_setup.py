@@ -27,8 +27,24 @@ def test_the_entry_that_install_wrote_reaches_the_server_in_its_own_space(keyspa
     assert json.loads(call_through(keyspan, servers("codex")["demo"], "list_notes", {}))["space"] == "personal"
 
 
-def test_with_no_name_install_writes_the_entry_for_every_connection(keyspan, demo):
-    keyspan.run("install", "Claude Desktop", "--yes")
+def test_with_no_name_each_connection_gets_an_entry_with_its_own_tools(keyspan, demo):
+    keyspan.run("add", demo.url, "--name", "second")
+
+    keyspan.run("install", "cursor", "--yes")
+
+    assert list(servers("cursor")) == ["demo", "second"]
+    assert call_through(keyspan, servers("cursor")["demo"], "echo", {"text": "hi"}) == "hi"
+
+
+def test_with_no_name_and_no_connection_install_says_what_to_do(keyspan):
+    path = place("cursor")
+
+    assert "keyspan connect URL" in keyspan.run("install", "cursor", "--yes", code=1).stderr
+    assert path.read_bytes() == SAMPLES["cursor"].read_bytes()
+
+
+def test_all_writes_one_entry_for_every_connection(keyspan, demo):
+    keyspan.run("install", "Claude Desktop", "--all", "--yes")
 
     call = {"integration": "demo", "tool": "echo", "arguments": {"text": "hi"}}
     assert call_through(keyspan, servers("claude-desktop")["keyspan"], "call_integration_tool", call) == "hi"
@@ -49,18 +65,18 @@ def test_uninstall_takes_out_only_what_it_is_told_to(keyspan, demo):
 def test_with_no_terminal_a_change_is_shown_and_not_made(keyspan):
     path = place("cursor")
 
-    done = keyspan.run("install", "cursor", stdin="y\n", code=1)
+    done = keyspan.run("install", "cursor", "--all", stdin="y\n", code=1)
 
     assert '+        "keyspan": {' in done.stdout
     assert "--yes" in done.stderr
-    assert keyspan.run("install", "cursor", "--dry-run", "--yes").stdout == done.stdout
+    assert keyspan.run("install", "cursor", "--all", "--dry-run", "--yes").stdout == done.stdout
     assert path.read_bytes() == SAMPLES["cursor"].read_bytes()
 
 
 @pytest.mark.parametrize(("typed", "code"), [("", 1), ("y", 0)])
 def test_at_a_terminal_it_asks_first(terminal, typed, code):
     place("cursor")
-    screen = terminal("install", "cursor")
+    screen = terminal("install", "cursor", "--all")
 
     screen.answer(r"Make this change\?", typed)
 

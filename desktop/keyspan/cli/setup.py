@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from keyspan.channel.client import Client
+from keyspan.channel.requests import Status
 from keyspan.cli.completion import assistant_ids, connection_names
 from keyspan.cli.keyboard import at_terminal, confirm
 from keyspan.cli.names import connection_called
@@ -42,7 +43,7 @@ def assistants(as_json: bool) -> None:
 @click.command()
 @_assistant_argument
 @_names_argument
-@click.option("--all", "everything", is_flag=True, help="The one entry for all connections. The default with no NAME.")
+@click.option("--all", "everything", is_flag=True, help="One entry that offers every connection behind two tools.")
 @_space_option
 @yes_option
 @dry_run_option
@@ -51,14 +52,15 @@ def install(
 ) -> None:
     """Add connections to an assistant.
 
-    `keyspan assistants` lists the assistants.
+    With no NAME, each connection gets an entry. `keyspan assistants` lists the assistants.
     """
     from keyspan.assistants import ALL, find, plan_install
 
     if space and (everything or len(names) != 1):
         raise click.UsageError("--space needs exactly one NAME.")
-    chosen, targets = find(assistant), [*names, ALL] if everything or not names else names
+    chosen = find(assistant)
     with spinner("Preparing the change"), Client() as hub:
+        targets = [*names, ALL] if everything else names or _every_name(hub)
         plan = plan_install(hub, chosen, targets, space=space)
     _carry_out(plan, yes, dry_run)
 
@@ -107,6 +109,18 @@ def show_plan(plan: "Plan") -> None:
         say(f"({MASK} hides text that could be a secret.)")
     for warning in plan.warnings:
         warn(warning)
+
+
+def _every_name(hub: Client) -> list[str]:
+    status = hub.ask(Status())
+    if status.problem:
+        raise Problem(status.problem)
+    if not status.connections:
+        raise Problem(
+            "There is no connection to add yet.",
+            "Make one with `keyspan connect URL`, or add --all for an entry that also offers later ones.",
+        )
+    return [connection.name for connection in status.connections]
 
 
 def _carry_out(plan: "Plan", yes: bool, dry_run: bool) -> None:
