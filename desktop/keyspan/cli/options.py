@@ -28,7 +28,12 @@ _OPTIONS = (
     click.option("--redirect-uri", metavar="URI", help=f"That client's. Default: {DEFAULT_REDIRECT_URI}"),
     click.option("--client-metadata-url", metavar="URL", help="A client ID metadata document."),
     click.option("--client-credentials", is_flag=True, help="Sign in as the client, with no user."),
-    click.option("--private-key", type=click.Path(path_type=Path), metavar="FILE", help="A PEM key to sign in with."),
+    click.option(
+        "--private-key",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="That client's PEM key. Implies --client-credentials, unless you give --oauth.",
+    ),
     click.option("--resource", metavar="URI", help="Send this `resource` in place of the server's own."),
     click.option("--no-resource", is_flag=True, help="Send no `resource`."),
     click.option("--issuer", metavar="URL", help="Sign in at this authorization server."),
@@ -69,9 +74,9 @@ def read_options(given: dict[str, Any]) -> tuple[Options, Secrets]:
 
 
 def _way(given: dict[str, Any]) -> Way | None:
-    if given["client_credentials"]:
-        return Way.CLIENT_CREDENTIALS
-    return Way.OAUTH if given["oauth"] else None
+    if given["oauth"]:
+        return Way.OAUTH
+    return Way.CLIENT_CREDENTIALS if given["client_credentials"] or given["private_key"] else None
 
 
 def _check_usage(given: dict[str, Any]) -> None:
@@ -82,6 +87,8 @@ def _check_usage(given: dict[str, Any]) -> None:
         raise click.UsageError(f"--header takes only the header's name. {NEVER_AN_ARGUMENT}")
     if sum(given[flag] for flag in ("api_key", "oauth", "client_credentials")) > 1:
         raise click.UsageError("Choose one of --api-key, --oauth and --client-credentials.")
+    if given["api_key"] and given["private_key"]:
+        raise click.UsageError("Choose one of --api-key and --private-key.")
     if given["no_resource"] and given["resource"]:
         raise click.UsageError("Choose one of --resource and --no-resource.")
     if any(pair.find("=") < 1 for pair in given["params"]):

@@ -7,7 +7,7 @@ import click
 
 from keyspan.channel.browser import can_open_browser
 from keyspan.channel.requests import ConfirmAccount, Connect, PasteRedirect
-from keyspan.channel.views import ConnectionView, Phase, Progress, SignIn, State
+from keyspan.channel.views import ConnectionView, Phase, Progress, SignIn, State, Way
 from keyspan.cli.completion import targets
 from keyspan.cli.dialogue import Dialogue, Typed
 from keyspan.cli.keyboard import at_terminal, prompt
@@ -41,6 +41,10 @@ def connect(
     A new URL or provider is added first.
     """
     request = Connect(target, *read_options(given), space, not no_browser and can_open_browser(), device)
+    if device and request.options.way is Way.CLIENT_CREDENTIALS:
+        raise click.UsageError(
+            "--device signs a user in. Leave out --client-credentials; add --oauth to a --private-key."
+        )
     with Dialogue() as dialogue:
         connection = _Attempt(dialogue, request, switch_account).run()
         account = f" as {one_line(connection.account)}" if connection.account else ""
