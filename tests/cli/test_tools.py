@@ -91,3 +91,8 @@ def test_a_servers_text_never_drives_the_terminal(keyspan, providers, terminal):
         assert "[bold red]x[/]" in screen.finish(int("add_note" in line)), line
         assert not [control for control in ("\x1b]", "\x07", "\x1b[2J", "\x9b", "\u202e") if control in screen.raw]
     assert keyspan.json("call", "demo", "shout")["content"][0]["text"] == MARKED_UP
+
+
+def test_at_a_terminal_a_rule_that_matches_no_tool_is_pointed_out(demo, terminal):
+    assert "Did you mean 'delete_note'?" in terminal("rule", "demo", "delete_notes", "deny").finish()
+    assert "matches none" not in terminal("rule", "demo", "delete_*", "deny").finish()

@@ -2,11 +2,13 @@
 
 import sys
 import textwrap
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
 import click
 
 from keyspan.channel.requests import CallTool, ListTools, Role, SetRules
-from keyspan.channel.views import Rule, ToolView
+from keyspan.channel.views import Rule, State, ToolView
 from keyspan.cli.completion import tool_names
 from keyspan.cli.dialogue import Dialogue, ask
 from keyspan.cli.keyboard import as_text, at_terminal
@@ -87,6 +89,8 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
     elif glob and action and not (remove or asking):
         ask(SetRules(name, {glob: Rule(action)}))
         say(f"{name}: {glob} is set to {action}.")
+        if at_terminal():
+            _note_if_idle(name, glob)
     elif glob and remove and not (action or asking):
         rules = connection_called(name).rules
         if glob not in rules and glob not in (tool.name for tool in ask(ListTools(name), "Listing tools")):
@@ -97,6 +101,16 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
         _list_rules(name, as_json)
     else:
         raise click.UsageError("Give GLOB with allow, ask, deny or --remove; or else give --asking alone.")
+
+
+def _note_if_idle(name: str, glob: str) -> None:
+    """A mistyped `deny` would otherwise look like protection. The rule stays, since the tool may come later."""
+    with suppress(Problem):
+        if connection_called(name).state is not State.CONNECTED:
+            return
+        offered = [tool.name for tool in ask(ListTools(name), "Listing tools")]
+        if not any(tool == glob or fnmatchcase(tool, glob) for tool in offered):
+            warn(f"It matches none of {name}'s tools today.{suggestion(glob, offered)}")
 
 
 def _list_rules(name: str, as_json: bool) -> None:
