@@ -98,6 +98,8 @@ class ConnectionView(View, frozen=True, kw_only=True):
     state: State
     detail: str
     """What is wrong or worth knowing, and the next step. Often empty."""
+    cause: str = ""
+    """`detail` without its directions to the menu or a terminal, for where a button stands beside it."""
     needs_user: bool
     """The user should act: `detail` says how."""
     account: str

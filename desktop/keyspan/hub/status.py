@@ -21,6 +21,7 @@ def connection_view(connection: Connection) -> ConnectionView:
         way=profile.entry.way,
         state=state,
         detail=detail,
+        cause=detail.replace(profile.how_to_sign_in, "").removesuffix(_how_to_choose_space(profile.name)).strip(),
         needs_user=needs_user,
         account=standing.account,
         scopes=[profile.provider.scope(name) for name in standing.scopes] if standing.status is Status.ACTIVE else [],
@@ -59,7 +60,7 @@ def _state(connection: Connection) -> tuple[State, str, bool]:
         return State.OFFLINE, trouble, False
     if connection.spaces.needs_choice:
         vanished = "The chosen space is gone. " if profile.entry.space else ""
-        return State.NEEDS_SPACE, f"{vanished}Choose a space in Keyspan, or run: keyspan space {profile.name} ID", True
+        return State.NEEDS_SPACE, vanished + _how_to_choose_space(profile.name), True
     if time.time() >= schedule.warning(standing, profile.provider.tokens):
         ends = time.strftime("%d %B at %H:%M", time.localtime(schedule.end(standing, profile.provider.tokens)))
         return (
@@ -68,3 +69,7 @@ def _state(connection: Connection) -> tuple[State, str, bool]:
             True,
         )
     return State.CONNECTED, failure.strip(), False
+
+
+def _how_to_choose_space(name: str) -> str:
+    return f"Choose a space in Keyspan, or run: keyspan space {name} ID"

@@ -34,7 +34,7 @@ class TrayIcon(QSystemTrayIcon):
         """Several needs that arise together, as when the keychain is locked, share one notification."""
         first, others = views[0], len(views) - 1
         title = f"{first.name} and {wording.count(others, 'other')} need you" if others else f"{first.name} needs you"
-        title, body = for_desktop(title), for_desktop(wording.detail(first) or wording.status(first))
+        title, body = for_desktop(title), for_desktop(first.cause or wording.status(first))
 
         def clicked() -> None:
             on_gui_thread(self, lambda: self._commands.open_connection(first.name))

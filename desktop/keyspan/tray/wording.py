@@ -1,6 +1,5 @@
 """Puts states, times and counts into words."""
 
-import re
 import time
 
 from PySide6.QtCore import QDateTime, QLocale
@@ -8,7 +7,6 @@ from PySide6.QtCore import QDateTime, QLocale
 from keyspan.channel.views import ConnectionView, State
 from keyspan.tray.kit.theme import Tone
 
-_COMMAND = re.compile(r"[^.]*, or run: keyspan .*")
 _TONES = {
     State.NEW: Tone.QUIET,
     State.SIGNING_IN: Tone.BUSY,
@@ -29,11 +27,6 @@ def status(view: ConnectionView) -> str:
     if view.needs_user:
         return "Needs you"
     return f"Connected to {view.space.name}" if view.space else "Connected"
-
-
-def detail(view: ConnectionView) -> str:
-    """Without the hub's advice for a terminal: here a button does the same."""
-    return _COMMAND.sub("", view.detail) if view.state in (State.EXPIRED, State.NEEDS_SPACE) else view.detail
 
 
 def emblem(view: ConnectionView) -> str:

@@ -39,3 +39,15 @@ def test_a_locked_keychain_is_shown_as_locked_not_as_signed_out(keyspan, keychai
     keychain.lock()
     keyspan.kill_hub()
     user.sees("demo, Locked", "Your sign-in is safe")
+
+
+def test_an_ended_sign_in_offers_a_button_in_place_of_a_command(keyspan, providers, app, user):
+    provider = providers(keys=["key-0123456789"])
+    keyspan.run("connect", provider.url, "--name", "demo", "--api-key", stdin=provider.keys[0])
+    provider.keys.clear()
+
+    keyspan.run("call", "demo", "echo", '{"text": "hi"}', code=1)
+
+    user.sees("The server refused the key.")
+    assert "keyspan connect" not in user.screen()
+    assert "keyspan connect demo" in keyspan.run("list").stderr

@@ -23,7 +23,7 @@ _HEADLINES = {
     State.OFFLINE: "It is offline. You are still signed in.",
     State.LOCKED: "Your sign-in is safe, but locked away.",
     State.EXPIRED: "Sign in again to keep using it.",
-    State.REVOKED: "Access is revoked. Assistants cannot use it.",
+    State.REVOKED: "Access is revoked.",
 }
 
 
@@ -77,14 +77,14 @@ class ConnectionPage(Page):
     def _draw_banner(self, view: ConnectionView) -> None:
         tone = Tone.WARNING if view.needs_user else Tone.QUIET
         if view.state in _HEADLINES:
-            self._banner.say(tone, _HEADLINES[view.state], wording.detail(view), self._next_step(view))
+            self._banner.say(tone, _HEADLINES[view.state], view.cause, self._next_step(view))
         elif view.changed_tools and not view.sign_in:
             changed = f"The server has changed {wording.count(view.changed_tools, 'tool')}."
             self._banner.say(
                 Tone.WARNING, changed, "Keyspan asks before a changed tool runs.", ("Review", self._review)
             )
-        elif view.detail and not view.sign_in:
-            self._banner.say(tone, "", view.detail, self._next_step(view) if view.needs_user else None)
+        elif view.cause and not view.sign_in:
+            self._banner.say(tone, "", view.cause, self._next_step(view) if view.needs_user else None)
         else:
             self._banner.hide()
 
