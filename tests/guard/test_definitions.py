@@ -36,6 +36,16 @@ def test_a_tool_that_newly_claims_to_be_read_only_keeps_asking_across_a_restart(
     assert "newly read-only" in refusal(assistant.call("write"))
 
 
+def test_a_changed_tool_is_still_counted_after_a_restart(keyspan, assistant):
+    assistant.server.define(tool("write", READS))
+    assistant.call("write")
+    assistant.close()
+
+    keyspan.stop_hub()
+
+    assert keyspan.connection().changed_tools == 1
+
+
 def test_leaving_the_list_for_a_while_does_not_clear_a_tools_past(keyspan, assistant):
     assistant.server.tools = []
     assistant.call("write")

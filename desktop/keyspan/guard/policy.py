@@ -24,6 +24,7 @@ class Policy:
         self._config = config
         self._on_change = on_change
         self._definitions = Definitions(database, profile.name)
+        self.has_seen_tools = False
         self._seen: WeakSet[Content] = WeakSet()
         self._changed: dict[str, Tool] = {}
         self._shown: dict[str, str] = {}
@@ -63,6 +64,7 @@ class Policy:
         """Remember these definitions, but for those that the user should see first."""
         if content in self._seen:
             return
+        self.has_seen_tools = True
         tools, before = content.tools.values(), self._changed
         self._changed = {tool.name: tool for tool in tools if self._is_suspect(tool)}
         news = [tool for tool in tools if tool.name not in self._changed and self._definitions.differs(tool)]

@@ -88,6 +88,7 @@ class FrontEnd:
                 with suppress(Problem):
                     hub.reload()
                 await _look_at_keychain(hub)
+                _look_at_saved_tools(hub)
                 if isinstance(request, requests.Watch):
                     self.role = request.role
                     audience.role_taken()
@@ -186,6 +187,13 @@ async def _look_at_keychain(hub: Hub) -> None:
             return
         for locker in unread:
             locker.locked = locked if locker.in_memory is None else None
+
+
+def _look_at_saved_tools(hub: Hub) -> None:
+    """So that a change which awaited review when the last hub stopped shows before the next listing."""
+    for connection in list(hub.connections.values()):
+        if not connection.policy.has_seen_tools and (saved := connection.shelf.latest("tools/list")):
+            connection.policy.notice(saved.content)
 
 
 def _provider_views(hub: Hub) -> list[ProviderView]:
