@@ -66,11 +66,10 @@ def test_ten_thousand_tools(keyspan, provider, app, user, smooth):
         table.setFocus()
         user.press(Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
     user.sees("10,000 selected")
-    user.type("Search tools", "tool_99")
-    table.selectAll()
-    with smooth("a hundred get a rule"):
+    with smooth("all get a rule"):
         user.choose(table.rule_menu, "Deny")
         user.wait(lambda: table.rows.items[-1].rule == "deny")
+    assert {tool.rule for tool in table.rows.items} == {"deny"}
 
 
 def test_a_hundred_thousand_rows_of_activity(keyspan, demo, app, user, smooth):
