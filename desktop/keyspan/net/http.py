@@ -7,6 +7,7 @@ import asyncio
 import functools
 import socket
 import ssl
+import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -83,19 +84,24 @@ class Pool:
         tracing = aiohttp.TraceConfig()
         if before_send:
             tracing.on_connection_create_end.append(lambda *_: before_send())
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,
-                keepalive_timeout=_IDLE_SECONDS,
-                socket_factory=_watched_socket,
-                resolver=resolver or aiohttp.ThreadedResolver(),
-            ),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
-            cookie_jar=aiohttp.CookieJar(unsafe=True, quote_cookie=False),
-            headers={"User-Agent": f"Keyspan/{__version__}"},
-            trace_configs=[tracing] if before_send else None,
-            max_field_size=65536,
-            read_bufsize=_READ_AHEAD,
+        self._cookies = aiohttp.CookieJar(unsafe=True, quote_cookie=False)
+        # A GET may be a stream that lasts for hours, so it must not take a warm connection from the calls.
+        self._for_gets, self._for_calls = (
+            aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(
+                    limit=0,
+                    keepalive_timeout=_IDLE_SECONDS,
+                    socket_factory=_watched_socket,
+                    resolver=resolver or aiohttp.ThreadedResolver(),
+                ),
+                timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
+                cookie_jar=self._cookies,
+                headers={"User-Agent": f"Keyspan/{__version__}"},
+                trace_configs=[tracing] if before_send else None,
+                max_field_size=65536,
+                read_bufsize=_READ_AHEAD,
+            )
+            for _ in range(2)
         )
 
     async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
@@ -104,7 +110,7 @@ class Pool:
         try:
             address = _address(url)
             uses_tls = address.scheme == "https" or (proxy and proxy.startswith("https:"))
-            response = await self._session.request(
+            response = await (self._for_gets if method == "GET" else self._for_calls).request(
                 method,
                 address,
                 headers=headers,
@@ -124,18 +130,24 @@ class Pool:
         return Response(response)
 
     def take_cookies(self, other: "Pool") -> None:
-        self._session.cookie_jar.update_cookies({cookie.key: cookie for cookie in other._session.cookie_jar})
+        self._cookies.update_cookies({cookie.key: cookie for cookie in other._cookies})
 
     async def close(self) -> None:
         for response in list(self._responses):  # Closing only the session would leave their readers waiting for ever.
             response.close()
-        await self._session.close()
+        await self._for_gets.close()
+        await self._for_calls.close()
 
 
 @functools.cache
 def trust(ca_file: str | None, lent_ca_files: tuple[str, ...] = ()) -> ssl.SSLContext:
     """Return the system's trust store, plus the user's certificates."""
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Where OpenSSL finds the store, truststore adds nothing but reading it again for each connection.
+    if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_default_certs()
+    else:
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for path in lent_ca_files:
         with suppress(OSError):  # It was named for another program, and no setting here could put it right.
             context.load_verify_locations(path)
