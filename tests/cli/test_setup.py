@@ -27,6 +27,15 @@ def test_the_entry_that_install_wrote_reaches_the_server_in_its_own_space(keyspa
     assert json.loads(call_through(keyspan, servers("codex")["demo"], "list_notes", {}))["space"] == "personal"
 
 
+def test_a_pinned_space_is_written_by_its_id_and_a_mistyped_one_is_refused(keyspan, demo):
+    assert "Did you mean 'team'?" in keyspan.run("install", "cursor", "demo", "--space", "taem", "-y", code=1).stderr
+
+    keyspan.run("install", "cursor", "demo", "--space", "Personal", "--yes")
+
+    pasted = json.loads(keyspan.run("snippet", "demo", "--space", "Personal").stdout)["mcpServers"]
+    assert servers("cursor")["demo"]["args"] == pasted["demo"]["args"] == ["demo", "--space", "personal"]
+
+
 def test_with_no_name_each_connection_gets_an_entry_with_its_own_tools(keyspan, demo):
     keyspan.run("add", demo.url, "--name", "second")
 

@@ -9,7 +9,7 @@ from keyspan.channel.client import Client
 from keyspan.channel.requests import Status
 from keyspan.cli.completion import assistant_ids, connection_names
 from keyspan.cli.keyboard import at_terminal, confirm
-from keyspan.cli.names import connection_called
+from keyspan.cli.names import connection_called, space_id
 from keyspan.cli.output import Coloured, json_option, listing, say, show, spinner, warn
 from keyspan.errors import Problem
 
@@ -58,7 +58,7 @@ def install(
 
     if space and (everything or len(names) != 1):
         raise click.UsageError("--space needs exactly one NAME.")
-    chosen = find(assistant)
+    chosen, space = find(assistant), space and space_id(names[0], space)
     with spinner("Preparing the change"), Client() as hub:
         targets = [*names, ALL] if everything else names or _every_name(hub)
         plan = plan_install(hub, chosen, targets, space=space)
@@ -94,6 +94,7 @@ def snippet(name: str | None, assistant: str | None, space: str | None) -> None:
 
     if space and not name:
         raise click.UsageError("--space needs a NAME.")
+    space = name and space and space_id(name, space)
     target = connection_called(name).name if name else assistants.ALL
     show(assistants.snippet(target, assistants.find(assistant) if assistant else None, space=space).rstrip())
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from keyspan.channel.names import space_called
 from keyspan.channel.views import Space
 from keyspan.connections.catalog import SpaceSource
 from keyspan.connections.config import ConfigFile
@@ -92,10 +93,7 @@ class Spaces:
         self._on_change()
 
     def match(self, typed: str) -> Space | None:
-        """By id, or by a name that only one has."""
-        spaces = self.known or []
-        found = [space for space in spaces if space.id == typed] or [space for space in spaces if space.name == typed]
-        return found[0] if len(found) == 1 else None
+        return space_called(typed, self.known or [])
 
     def choose(self, typed: str) -> None:
         if not (space := self.match(typed)):
