@@ -129,3 +129,16 @@ def test_the_demo_opens_ready_to_connect_and_ticks_no_real_assistant(keyspan, pr
     user.pick("Spaces", "Team")
     user.click("Use this space")
     assert not user.button("Cursor").isChecked()
+
+
+def test_a_server_that_is_already_connected_is_named_and_a_new_name_keeps_both(keyspan, provider, app, user):
+    keyspan.connect(provider)
+    user.sees(provider.url)
+
+    paste(user, provider.url)
+    user.sees("You already have this service, as “demo”.")
+    user.type("Name", "second")
+    user.click("Sign in")
+
+    user.sees("Use “second” in your assistants")
+    assert [view["name"] for view in keyspan.json("list")] == ["demo", "second"]

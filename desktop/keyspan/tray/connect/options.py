@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Connect, ListScopes, Options, Secrets
-from keyspan.channel.views import ConnectionView, ProviderView, Way
+from keyspan.channel.views import ConnectionView, ProviderView, State, Way
 from keyspan.errors import Problem
 from keyspan.tray.connect.scopes import ScopeChoice
 from keyspan.tray.kit.cards import Banner
@@ -50,6 +50,7 @@ class OptionsStep(QWidget):
         self._redirect = field("Redirect URI")
         self._redirect.setText(DEFAULT_REDIRECT_URI)
         self._named = bool(name)
+        self._already = None if existing or name else _signed_in_at(hub, provider.url)
         self._fields = form(
             ("Sign in with", self._way),
             *((box.accessibleName(), box) for box in self._boxes()),
@@ -59,6 +60,10 @@ class OptionsStep(QWidget):
         self._more = checkbox("More options", lambda _: self._draw())
         self._go = MainButton("", self._submit)
         self._lay_out()
+        if self._already:
+            self._name.setPlaceholderText(self._already)
+            advice = "This replaces its sign-in. To keep that and add another account, type a new name."
+            self.banner.say(Tone.QUIET, f"You already have this service, as “{self._already}”.", advice)
         self._way.currentIndexChanged.connect(self._draw)
         self._scopes.offer(provider.scopes)
         if not provider.scopes and Way.OAUTH in provider.ways:
@@ -103,7 +108,7 @@ class OptionsStep(QWidget):
             self._client_id: own_client or way is Way.CLIENT_CREDENTIALS,
             self._client_secret: own_client or way is Way.CLIENT_CREDENTIALS,
             self._redirect: own_client,
-            self._name: not self._existing and (more or self._named),
+            self._name: not self._existing and (more or self._named or bool(self._already)),
         }
         return [box for box, shown in wanted.items() if shown]
 
@@ -148,3 +153,9 @@ class OptionsStep(QWidget):
             client_secret=typed.get(self._client_secret),
         )
         self.submitted.emit(Connect(self._target(), options, secrets))
+
+
+def _signed_in_at(hub: HubLink, url: str) -> str | None:
+    """The name of the connection that the hub would take this URL to mean, unless it has never been used."""
+    first = next((view for view in hub.snapshot.connections if view.url.rstrip("/") == url.rstrip("/")), None)
+    return first.name if first and first.state is not State.NEW else None
