@@ -33,7 +33,7 @@ def findings(file: ConfigFile, status: Snapshot | None) -> Iterator[Finding]:
             repaired = bridge_entry(file.assistant, entry.name, entry.arguments, file.servers[entry.name])
             yield Finding(entry.name, entry.target, _fault(entry), repaired)
         else:
-            yield Finding(entry.name, entry.target, f"There is no connection called '{one_line(entry.target)}'.", None)
+            yield Finding(entry.name, entry.target, f"There is no connection named '{one_line(entry.target)}'.", None)
     for name, arguments in dropped_from(file).items():
         if _may_exist(target := target_of(arguments), status):
             fault = f"It is gone from {file.path}; {file.assistant.title} may have rewritten the file."
