@@ -45,9 +45,9 @@ def front_ends(stage: Stage) -> Iterator[Row]:
 
 def growth(stage: Stage) -> Iterator[Row]:
     stage.prepare(KEYSPAN, PLAIN)
+    yield from _long_run(stage)
     for count in (12, 120):
         yield f"Memory of {count} bridges", side_by_side.memory(stage, KEYSPAN, PLAIN, count), "MB"
-    yield from _long_run(stage)
     yield from _beside_a_large_call(stage)
     many = Case("", "many")
     stage.prepare(KEYSPAN, many, 10_000)
