@@ -41,9 +41,12 @@ jobs:
       matrix:
         include:
           - system: macos-latest
+            tests: tests
             programs: build/frozen/Keyspan.app/Contents/MacOS
             checks: tests/packaging/check_programs.py
           - system: windows-latest
+            # The rest of the suite takes POSIX paths, signals and terminals for granted.
+            tests: tests/connections tests/stored tests/journeys/test_{connecting,refreshing,revoking,bad_input}.py
             programs: build\frozen\keyspan
             checks: tests/packaging/check_programs.py tests/packaging/windows/check_*.py
     name: ${{ matrix.system }}
@@ -61,7 +64,8 @@ jobs:
           python-version: "3.11"
       - run: python -m pip install --upgrade pip && python -m pip install -c scripts/constraints.txt -e . --group dev
       - name: Test
-        run: CI='' python -m pytest --numprocesses auto # Without CI, a test that needs a Linux program skips.
+        # Without CI, a test that needs a Linux program skips.
+        run: CI='' python -m pytest --numprocesses auto ${{ matrix.tests }}
 
       - name: Import the Apple credentials, if there are any
         if: github.ref_type == 'tag' && runner.os == 'macOS' && vars.APPLE_SIGNING_IDENTITY != ''
@@ -74,7 +78,6 @@ jobs:
           APPLE_APP_PASSWORD: ${{ secrets.APPLE_APP_PASSWORD }}
           APPLE_TEAM_ID: ${{ secrets.APPLE_TEAM_ID }}
       - name: Build the installer, and check the programs in it
-        if: github.ref_type == 'tag'
         run: |
           python packaging/build
           python -m pytest -p tests.packaging.frozen ${{ matrix.checks }}
