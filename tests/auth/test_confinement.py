@@ -104,3 +104,21 @@ def test_a_code_that_the_token_endpoint_quotes_is_not_repeated(keyspan, provider
     provider.fail("/token", quote)
     assert "invalid_grant" in keyspan.run("connect", provider.url, code=1).stderr
     assert not any(secret in browser.tab().page().html for secret in keyspan.secrets)
+
+
+@pytest.mark.parametrize(("status", "member"), [(200, "error"), (403, "error"), (200, "result")])
+def test_a_token_that_the_server_quotes_in_a_json_rpc_error_is_hidden(provider, assistant, status, member):
+    def quote(seen):
+        text = f"Not allowed: {seen.headers['authorization']}!"
+        error = {"code": -32050, "message": text, "data": {"sent": [text], "limit": 5}}
+        failure = {"content": [{"type": "text", "text": text}], "isError": True}
+        body = {"jsonrpc": "2.0", "id": seen.json["id"], member: error if member == "error" else failure}
+        return JSONResponse(body, status)
+
+    provider.fail("tools/call", quote)
+    answer = assistant.start_call("echo", HI).result(30)
+    hidden = "Not allowed: Bearer …!"
+    if member == "error":
+        assert answer["error"] == {"code": -32050, "message": hidden, "data": {"sent": [hidden], "limit": 5}}
+    else:
+        assert text_of(answer["result"]) == hidden

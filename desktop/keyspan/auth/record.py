@@ -10,14 +10,13 @@ from keyspan.channel.views import Way
 from keyspan.connections.addresses import origin
 from keyspan.connections.profile import Profile
 from keyspan.errors import Locked, Problem
+from keyspan.net.proof import redact, secrets_in
 from keyspan.text import one_line
 
 VERSION = 1
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _OWN_HEADERS = re.compile(r"host|origin|accept|connection|transfer-encoding|(content|mcp)-.*", re.IGNORECASE)
 _MAX_SECRET = 16_384
-_TELLING = 16
-"""This many characters of a secret identify it."""
 
 
 class Secret(msgspec.Struct, frozen=True, kw_only=True):
@@ -101,13 +100,9 @@ class Record(Stored, frozen=True, kw_only=True):
         return self.headers
 
     def redact(self, text: str) -> str:
-        """Some servers quote the request in their errors, and may cut a long secret short."""
         grant = self.grant
         tokens = [grant.access_token, grant.refresh_token, grant.client.secret] if grant else []
-        values = [value.split()[-1] for value in self.headers.values()]  # Less a scheme, such as Bearer.
-        for secret in filter(None, [self.api_key, self.client_secret, *values, *tokens]):
-            text = re.sub(re.escape(secret[:_TELLING]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
-        return text
+        return redact(text, [self.api_key, self.client_secret, *secrets_in(self.headers), *tokens])
 
 
 def blank(profile: Profile) -> Record:

@@ -21,6 +21,7 @@ from yarl import URL
 from keyspan import __version__
 from keyspan.connections.addresses import host
 from keyspan.errors import Interrupted, Problem, Unreachable
+from keyspan.net.proof import Proof
 from keyspan.net.route import Route
 
 _CONNECT_SECONDS = 10
@@ -33,7 +34,10 @@ _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aioht
 
 
 class Response:
-    __slots__ = ("_response", "headers", "status")
+    __slots__ = ("_response", "headers", "proof", "status")
+
+    proof: Proof
+    """What the request carried. The relay's endpoint sets it."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response

@@ -64,7 +64,7 @@ class Endpoint:
                     raise
                 await asyncio.sleep(pause)
                 continue
-            status = response.status
+            status, response.proof = response.status, proof
             if self.outage and status < 500:
                 self.report(None)
             if target != self._typed_url and method == "POST" and not url:

@@ -13,6 +13,7 @@ from keyspan.net.events import Event, EventParser
 from keyspan.relay import codec, messages
 from keyspan.relay.messages import Malformed, Message
 from keyspan.relay.outlet import Outlet
+from keyspan.relay.redaction import redacted
 from keyspan.text import one_line
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ async def read_answer(
         raise BadReply(malformed) from None
     for message in received:
         if message.is_answer:
-            return message.answering(request)
+            return redacted(message.answering(request), response.proof)
         await outlet.deliver(message)
     raise cut_short()
 
@@ -101,7 +102,7 @@ async def rejection(response: "Response", request: Message | None = None) -> Rej
     with suppress(Problem, TimeoutError):
         async with asyncio.timeout(_ERROR_SECONDS):
             body = await _read_body(response, Outlet(), _ERROR_SIZE)
-        answer = messages.parse_one(body)
+        answer = redacted(messages.parse_one(body), response.proof)
         if isinstance(answer.error_code, int):
             return Rejected(response.status, answer.answering(request) if request and request.id else answer, body)
     return Rejected(response.status, None, body)
@@ -143,7 +144,7 @@ async def _streamed_answer(response: "Response", request: Message, outlet: Outle
                     await outlet.deliver(message)
                 elif _answers(message, request):
                     answered = True
-                    return message.answering(request)
+                    return redacted(message.answering(request), response.proof)
         raise problem or cut_short()
     finally:
         if answered and not response.ended:

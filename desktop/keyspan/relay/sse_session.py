@@ -7,10 +7,12 @@ from keyspan import background
 from keyspan.connections.addresses import same_origin
 from keyspan.errors import NotMcp, Problem
 from keyspan.net.events import EventParser
+from keyspan.net.proof import Proof
 from keyspan.relay import replies
 from keyspan.relay.endpoint import POST_HEADERS, STREAM_HEADERS
 from keyspan.relay.messages import Malformed, Message
 from keyspan.relay.outlet import Awaited
+from keyspan.relay.redaction import redacted
 from keyspan.relay.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
 from keyspan.relay.tools import Tool
 
@@ -44,10 +46,14 @@ class SseSession(Session):
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
         with self._awaited.expect(request) as answer:
-            await self.send(request)
-            return (await answer).answering(request)
+            proof = await self._post(request)
+            return redacted((await answer).answering(request), proof)
 
     async def send(self, message: Message) -> None:
+        await self._post(message)
+
+    async def _post(self, message: Message) -> Proof:
+        """Return what it was sent with."""
         if not self._listener or self._listener.done():
             raise SessionLost
         response = await self._endpoint.send("POST", self._headers, message.line, self._post_url)
@@ -55,6 +61,7 @@ class SseSession(Session):
             rejected = await replies.rejection(response, message)
             raise SessionLost if means_lost(rejected) else rejected
         await replies.let_end(response)
+        return response.proof
 
     async def _read_endpoint(self, stream: "Response", parser: EventParser) -> str:
         if stream.status != 200 or not replies.is_stream(stream):
