@@ -142,3 +142,10 @@ def test_a_server_may_have_no_get_stream(relay, server, status):
     server.wait_for("GET")
     assert_works(assistant)
     assert (len(server.seen("GET")), len(server.seen("initialize"))) == (1, 1)
+
+
+def test_a_tool_that_fails_with_a_lost_sessions_error_runs_once(relay, server):
+    server.on["work"] = lambda exchange: exchange.refuse(400, -32000, "The payment session was declined")
+    error = error_of(relay.assistant(server).start_call("work"))
+    assert len(server.seen("work")) == 1
+    assert error == {"code": -32000, "message": "The payment session was declined"}

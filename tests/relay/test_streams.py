@@ -138,3 +138,9 @@ def test_removing_a_connection_answers_its_calls_in_flight(relay, server, versio
     assistant.notified(PROGRESS)
     relay.keyspan.ask(Remove(relay.name(server)))
     assert error_of(call)["code"] == INTERRUPTED
+
+
+def test_a_server_cannot_ask_to_be_reconnected_to_in_a_tight_loop(relay, server):
+    server.on["GET"] = lambda exchange: exchange.stream().event(b"", id="a", retry=1).end()
+    relay.assistant(server)
+    assert server.wait_for("GET", 5).time - server.wait_for("GET").time >= 0.15

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from keyspan import background
 from keyspan.errors import Interrupted, Locked, Outage, Problem
 from keyspan.net.events import EventParser
-from keyspan.relay import codec, replies
+from keyspan.relay import codec, messages, replies
 from keyspan.relay.endpoint import POST_HEADERS, STREAM_HEADERS
 from keyspan.relay.messages import Message
 from keyspan.relay.protocol import MODERN_VERSION, UNSUPPORTED_VERSION
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 _SESSION_ID = "Mcp-Session-Id"
 _RESUME_SECONDS = 0.5
+_SHORTEST_PAUSE = 0.05
+"""Whatever `retry` a server asks for."""
 _FAILED_RESUMES = 4
+_PING_SECONDS = 5
 _FAREWELL_SECONDS = 2
 _HEALTHY_SECONDS = 10
 
@@ -48,7 +51,8 @@ class HttpSession(Session):
         try:
             return await self._answer(await self._post(request), request)
         except Rejected as rejected:
-            if self._is_lost(rejected):
+            may_be_the_tools = request.method == "tools/call" and rejected.answer is not None
+            if self._is_lost(rejected) and not (may_be_the_tools and await self._is_alive()):
                 raise SessionLost from None
             raise
 
@@ -85,7 +89,7 @@ class HttpSession(Session):
                 raise
         pause, failures = parser.retry or _RESUME_SECONDS, 0
         while failures < _FAILED_RESUMES:
-            await asyncio.sleep(pause * 2**failures)
+            await asyncio.sleep(max(pause * 2**failures, _SHORTEST_PAUSE))
             resumed = EventParser(parser.last_id)
             try:
                 return await replies.read_answer(await self._get(parser.last_id), request, self._outlet, resumed)
@@ -108,7 +112,7 @@ class HttpSession(Session):
                 response = await self._get(parser.last_id)
                 parser, has_worked = EventParser(parser.last_id, parser.retry), True
                 await self._deliver_all(response, parser)
-                wanted_pause = parser.retry
+                wanted_pause = parser.retry and max(parser.retry, _SHORTEST_PAUSE)
             except Rejected as rejected:
                 if has_worked and self._is_lost(rejected):
                     return self._on_lost(self)
@@ -132,6 +136,18 @@ class HttpSession(Session):
                         await self._outlet.deliver(message)
         finally:
             response.close()
+
+    async def _is_alive(self) -> bool:
+        """A tool that ran and failed can give the same error as a lost session, and must not run again."""
+        ping = messages.request("ping")
+        try:
+            async with asyncio.timeout(_PING_SECONDS):
+                await self._answer(await self._post(ping), ping)
+        except Rejected as rejected:
+            return not rejected.is_outage and not self._is_lost(rejected)
+        except (Problem, TimeoutError):
+            return False
+        return True
 
     def _is_lost(self, rejected: Rejected) -> bool:
         return rejected.code == UNSUPPORTED_VERSION or (_SESSION_ID in self._headers and means_lost(rejected))
