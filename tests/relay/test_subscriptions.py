@@ -1,7 +1,8 @@
 """A modern assistant's `subscriptions/listen`."""
 
-from keyspan.channel.requests import Remove, Revoke, SetRules
+from keyspan.channel.requests import Remove, Revoke, SetRules, Status
 from keyspan.channel.views import Rule
+from keyspan.connections.config import ConfigFile
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import ACKNOWLEDGED, SUBSCRIPTION_KEY, tool
 from tests.support.assistant import MODERN
@@ -79,3 +80,12 @@ def test_removing_the_connection_ends_its_subscription(relay, server):
     _, listen = subscribed(relay, server)
     relay.keyspan.ask(Remove(relay.name(server)))
     assert f"no connection named '{relay.name(server)}'" in error_of(listen)["message"]
+
+
+def test_a_connection_taken_out_of_the_config_ends_its_subscription(relay, server):
+    _, listen = subscribed(relay, server)
+    stream = server.stream()
+    ConfigFile(relay.keyspan.config).remove(relay.name(server))
+    assert not relay.keyspan.ask(Status()).connections
+    assert f"no connection named '{relay.name(server)}'" in error_of(listen)["message"]
+    wait_until(lambda: stream.was_hung_up_on)

@@ -126,11 +126,6 @@ class Keeper:
             if time.time() >= self.due(attached):
                 await self.renewer.renew()
 
-    async def settle(self) -> None:
-        """Wait until no token is in flight, and store the newest. No renewal starts after this."""
-        await self.renewer.lock.acquire()
-        await self.locker.flush()
-
     def _current(self, record: Record) -> Proof:
         profile = self.locker.profile
         if self._is_live():

@@ -83,9 +83,12 @@ class Locker:
         """Store another record together with its standing. Return False if old entries are yet to be deleted."""
 
         def switch() -> None:
+            configured = self.profile
             self.profile, self._stored, self._is_loaded = profile, record, True
             self.locked = self.unsaved = None
             self._update(change, facts)
+            if configured.entry.url != profile.entry.url:  # It was edited meanwhile, and the record must not follow.
+                self.profile = configured
             self._on_change()
 
         self._saving.cancel()

@@ -36,6 +36,7 @@ class Renewer:
         self._renewing = background.Shared(self._renew)
         self._failures = 0
         self._failed_at = 0.0
+        self._is_closed = False
 
     @property
     def retry_at(self) -> float:
@@ -62,6 +63,12 @@ class Renewer:
     def reset(self) -> None:
         self.problem, self._failures = None, 0
 
+    async def close(self) -> None:
+        """Wait until no token is in flight, and store the newest. No renewal starts after this."""
+        self._is_closed = True
+        async with self.lock:
+            await self._locker.flush()
+
     async def oauth(
         self, record: Record, before_send: Callable[[], Awaitable[None]] | None = None, profile: Profile | None = None
     ) -> "OAuth":
@@ -78,6 +85,8 @@ class Renewer:
                 raise self.problem
             await asyncio.sleep(min(wait, _CALLS_WAIT_SECONDS))
         async with self.lock:
+            if self._is_closed:
+                raise Refused("The connection has been removed, or the hub is stopping.", "The request did not run.")
             current = self._locker.in_memory
             if current != record or self._locker.standing.status in (Status.REVOKED, Status.EXPIRED):
                 return

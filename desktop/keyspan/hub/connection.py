@@ -17,6 +17,7 @@ from keyspan.channel.requests import Secrets
 from keyspan.channel.views import Revocation, Rule, Way
 from keyspan.connections.profile import Profile
 from keyspan.connections.states import Change, Status
+from keyspan.errors import Problem
 from keyspan.guard.consent import Consent
 from keyspan.guard.gate import Gate
 from keyspan.guard.policy import Policy
@@ -70,8 +71,15 @@ class Connection:
             for attachment in self.attachments:
                 attachment.presentation_changed()
 
+    def withdraw(self) -> None:
+        """Follow its removal from config.toml. Sessions stay, since an editor may be halfway through saving."""
+        self.is_gone = True
+        for attachment in self.attachments:
+            attachment.link.end_listens()
+
     async def accept(self, wish: Wish, record: Record, findings: Findings, *, another_account: bool) -> None:
         """Put a verified sign-in in force."""
+        self._check_still_wanted(wish)
         if another_account:  # First, so that no crash leaves them to the new account.
             await self._forget_account()
         await keep_verified(
@@ -87,6 +95,7 @@ class Connection:
         self._save_settings(wish.profile)
         if another_account:  # Again, for what the old account's calls brought in meanwhile.
             await self._forget_account()
+        self._check_still_wanted(wish)
         self._take_in(findings, keep_sessions=bool(wish.need and wish.need.status == 403))
         self.log("connected" if self._standing.status is Status.OPEN else "signed in")
 
@@ -129,7 +138,7 @@ class Connection:
 
     async def close(self) -> None:
         await self.desk.cancel()
-        await self.keeper.settle()
+        await self.keeper.renewer.close()
         for endpoint in self._endpoints:
             await endpoint.close()
 
@@ -141,6 +150,14 @@ class Connection:
         """Return when the passing of time next changes what front ends show."""
         moments = schedule.warning(self._standing, self.profile.provider.tokens), self._standing.ends_at or 0
         return min((moment for moment in moments if moment > self._noticed_at), default=math.inf)
+
+    def _check_still_wanted(self, wish: Wish) -> None:
+        """config.toml may have been edited while the user was signing in."""
+        self.services.reload()
+        if self.is_gone:
+            raise Problem(f"{self.profile.name} was removed during the sign-in.", "Connect again.")
+        if self.profile.entry.url != wish.profile.entry.url:
+            raise Problem(f"The URL of {self.profile.name} was changed during the sign-in.", "Sign in again.")
 
     def _save_settings(self, profile: Profile) -> None:
         """Rules and the space may have changed while the user was signing in."""

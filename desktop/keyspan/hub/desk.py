@@ -44,11 +44,13 @@ class Desk:
 
     def for_assistant(self, need: SignInNeeded, reason: str, tried: set[Request], *, may_open: bool) -> Attempt:
         """Return the attempt to wait for, or raise why there is none."""
+        self._connection.keeper.check_not_revoked()  # `need` may date from just before.
         if self.attempt:
             return self.attempt
         if 0 <= time.time() - self._quiet_from < _QUIET_SECONDS:
             raise self._refusal(need)
-        if not may_open or len(tried) >= _MOST_FOR_ONE_CALL or not self._connection.services.audience.can_open_links:
+        can_open = self._connection.services.audience.can_open_links and not self._connection.is_gone
+        if not (may_open and can_open) or len(tried) >= _MOST_FOR_ONE_CALL:
             raise Refused(need.what, need.remedy)
         wish = Wish(profile=self._connection.profile, need=need, reason=reason, tried=frozenset(tried))
         return self._begin(wish, None)

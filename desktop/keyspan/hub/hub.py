@@ -167,6 +167,6 @@ class Hub:
             if connection.profile != profile:
                 connection.adopt(profile)
         for connection in self._absent.values():
-            connection.is_gone = True
+            connection.withdraw()
         self.services.approvals.drop_moot()
         self.changed()

@@ -114,6 +114,10 @@ class Link:
         session, self._session = self._session, None
         if session:
             self._close_if_unused(session)
+        self.end_listens()
+
+    def end_listens(self) -> None:
+        """Each subscription then asks anew, and so meets whatever has changed."""
         while self._listens:
             self._listens.pop().reschedule(0)
 
