@@ -75,9 +75,7 @@ def _backend() -> Iterator["KeyringBackend"]:
         raise _locked() from None
     except Exception as error:  # Each backend lets its own library's errors through.
         logging.warning("The keychain failed: %s", type(error).__name__)
-        raise Locked(
-            f"No keychain is available ({type(error).__name__}).", f"Start or unlock it, or {_KEY_FILE_FIX}"
-        ) from None
+        raise Locked("No keychain is available.", f"Start or unlock it, or {_KEY_FILE_FIX}") from None
 
 
 def _locked() -> Locked:
