@@ -15,6 +15,8 @@ from tests.support.lasting import lasting_installation
 from tests.support.programs import CHECKOUT, NODE_FOLDER, node
 
 _PACKAGE = NODE_FOLDER / "node_modules/@modelcontextprotocol/conformance"
+_CLIENT_MILLISECONDS = 180_000
+"""The suite's own 30 s must cover two programs' starts and up to three sign-ins, which a busy machine overruns."""
 
 OBJECT_TO_INITIALIZE = ("request-metadata", "http-standard-headers")
 """They want modern headers on every request, and a legacy assistant's `initialize` is passed on as it is."""
@@ -58,7 +60,7 @@ def runner(folder):
         client = shlex.join([sys.executable, "-m", "tests.conformance.assistant", run.assistant])
         options = ["--scenario", run.scenario, "--spec-version", run.revision, "--force", "--command", client]
         done = subprocess.run(
-            node(_PACKAGE / "dist/index.js", "client", *options),
+            node(_PACKAGE / "dist/index.js", "client", "--timeout", str(_CLIENT_MILLISECONDS), *options),
             cwd=CHECKOUT,
             env=os.environ | {"NODE_COMPILE_CACHE": str(folder / "compiled")},
             capture_output=True,
