@@ -6,7 +6,7 @@ from keyspan.channel.requests import CallTool
 from tests.relay.checks import assert_works, error_of, text_from
 from tests.relay.server import said
 from tests.support.assistant import LEGACY
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 LOSSES = {
     "404": lambda exchange: exchange.reply(404),
@@ -18,6 +18,19 @@ LOSSES = {
 
 def question(id, method="roots/list"):
     return {"jsonrpc": "2.0", "id": id, "method": method}
+
+
+def forget_at(method, server):
+    """Have the server forget its sessions whenever `method` comes. Return the list of those requests."""
+    tries = []
+
+    def forget(exchange):
+        if exchange.what == method:
+            tries.append(exchange)
+            server.sessions.clear()
+
+    server.before = forget
+    return tries
 
 
 def test_each_assistant_has_a_session_of_its_own_which_ends_with_it(relay, server):
@@ -61,9 +74,18 @@ def test_an_error_about_the_call_is_not_taken_for_a_lost_session(relay, server, 
 
 def test_a_server_that_forgets_every_session_gets_a_bounded_number_of_tries(relay, server):
     assistant = relay.assistant(server)
-    server.before = lambda exchange: exchange.what == "tools/call" and server.sessions.clear()
+    tries = forget_at("tools/call", server)
     assert "keeps forgetting its session" in error_of(assistant.start_call("work"))["message"]
-    assert len(server.seen("initialize")) == 3
+    assert len(tries) == 3
+
+
+def test_checking_lists_after_a_new_handshake_does_not_feed_on_itself(relay, server):
+    assistant = relay.assistant(server)
+    tries = forget_at("tools/list", server)
+    server.sessions.clear()
+    assistant.start_call("echo").result(PATIENCE)
+    wait_until(lambda: len(tries) >= 7)
+    assert tries[6].time - tries[0].time >= 0.9
 
 
 def test_an_idle_assistant_gets_its_log_level_and_subscriptions_back_after_a_restart(relay, server):

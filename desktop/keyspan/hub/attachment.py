@@ -1,6 +1,7 @@
 """One caller's use of one connection. Where a sign-in is needed, it waits for one and carries on."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -26,6 +27,9 @@ from keyspan.text import one_line
 
 Result = TypeVar("Result")
 
+_SUSPICION_SECONDS = 10
+"""Between checks on suspicion. A check may itself lose the session, and would then start the next at once."""
+
 
 class Attachment:
     def __init__(
@@ -37,6 +41,7 @@ class Attachment:
         self._outlet = outlet
         self._announce = announce
         self._has_listed = False
+        self._suspected_at = -math.inf
         self._link_up()
         connection.attachments.add(self)
         connection.services.changed()
@@ -122,7 +127,9 @@ class Attachment:
     def suspect_changes(self) -> None:
         """A server that has restarted, or gone unheard for a while, may have changed."""
         self.connection.shelf.outdate(*FEATURES)
-        self.lists.check_again()
+        if time.monotonic() - self._suspected_at > _SUSPICION_SECONDS:
+            self._suspected_at = time.monotonic()
+            self.lists.check_again()
 
     def start_afresh(self) -> None:
         old = self.link
