@@ -3,7 +3,7 @@
 import pytest
 import tomlkit
 
-from keyspan.channel.requests import Diagnose
+from keyspan.channel.requests import Add, Diagnose, Options
 from keyspan.hub.doctor import diagnose
 from tests.auth.faults import change_metadata
 
@@ -48,3 +48,10 @@ async def test_secrets_of_a_connection_that_was_deleted_by_hand(keyspan, inner, 
     assert list(await failures()) == ["Leftover secrets"]
     await failures(fix=True)
     assert await failures() == {}
+
+
+def test_a_connection_that_has_never_signed_in_has_no_passing_sign_in_step(keyspan, provider):
+    keyspan.ask(Add(provider.url, Options(name="demo")))
+    checks = keyspan.ask(Diagnose(name="demo"))
+    assert "demo: sign-in" not in [check.subject for check in checks]
+    assert (checks[-1].ok, checks[-1].detail) == (False, "demo needs a sign-in.")

@@ -84,7 +84,9 @@ async def _examine(connection: Connection) -> list[Check]:
     steps = {"connection": _reach}
     if profile.entry.way is not Way.KEY and status is not Status.OPEN and profile.provider.ways:
         steps["discovery and registration"] = _discovery
-    steps |= {"sign-in": _token, "tools": _tools}
+    if status is not Status.NEW:  # Else only the next step can tell whether it needs one.
+        steps["sign-in"] = _token
+    steps["tools"] = _tools
     checks = []
     for subject, step in steps.items():
         checks.append(await _check(f"{profile.name}: {subject}", step(connection)))
@@ -133,7 +135,7 @@ async def _token(connection: Connection) -> str:
     proof = await connection.keeper.proof()
     if unsaved := connection.keeper.locker.unsaved:
         raise unsaved
-    return "A credential is stored, and has not expired." if proof.headers else "No credential is stored."
+    return "A credential is stored, and has not expired." if proof.headers else "It is used without one."
 
 
 async def _tools(connection: Connection) -> str:
