@@ -35,6 +35,15 @@ def shown(typed: str) -> str:
     return one_line(re.sub(r"[^/]*@", "…@", typed[:2000].partition("?")[0]))
 
 
+def with_scheme(typed: str) -> str:
+    """Return what a URL that was typed without its scheme most likely is."""
+    try:
+        is_local = is_loopback(urlsplit(f"//{typed}").hostname or "")
+    except ValueError:
+        is_local = False
+    return f"{'http' if is_local else 'https'}://{typed}"
+
+
 def check_redirect_uri(uri: str) -> None:
     try:
         parts = urlsplit(uri)

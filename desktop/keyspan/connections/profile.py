@@ -5,7 +5,7 @@ import msgspec
 from keyspan.channel.names import unused_name
 from keyspan.channel.requests import Options
 from keyspan.channel.views import Way
-from keyspan.connections.addresses import check_name, check_url, name_for, same_server, shown
+from keyspan.connections.addresses import check_name, check_url, name_for, same_server, shown, with_scheme
 from keyspan.connections.catalog import UNLISTED, Provider, provider_id
 from keyspan.connections.config import Entry
 from keyspan.errors import Problem
@@ -60,7 +60,7 @@ def _find(target: str, saved: dict[str, Entry], providers: dict[str, Provider]) 
     elif "://" in target:
         entry = Entry(url=check_url(target))
     elif "." in target or "/" in target or ":" in target:
-        raise Problem(f"'{shown(target)}' is not a whole URL.", "Start it with https://.")
+        raise Problem(f"'{shown(target)}' is not a whole URL.", f"Type it as: {shown(with_scheme(target))}")
     else:
         raise Problem(
             f"'{one_line(target)}' is not a connection, a provider or a URL.{suggestion(target, [*saved, *providers])}",
