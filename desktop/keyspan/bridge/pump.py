@@ -14,6 +14,7 @@ from keyspan.errors import Problem
 
 _END_SIZE = 4096
 _LINGER_SECONDS = 3
+_WIDE_PIPE = 1 << 20
 _HUB_STOPPED = (
     "Keyspan's hub stopped while this request was in flight, so it may or may not have run. "
     "Check before you repeat it; Keyspan restarts by itself."
@@ -100,6 +101,8 @@ class Pump:
         self._write(error_for(line, reason))
 
     def _write(self, data: bytes) -> None:
+        if len(data) > _WIDE_PIPE:
+            _widen(self._stdout)
         rest = memoryview(data)
         try:
             while rest:
@@ -116,6 +119,17 @@ def _exit_after_hang_up() -> None:
         stdin.poll()
         time.sleep(_LINGER_SECONDS)  # For the last lines, if the hub is only starting.
         os._exit(0)
+
+
+def _widen(pipe: io.FileIO) -> None:
+    """At its usual 64 KiB, a large result takes hundreds of turns between this process and the assistant."""
+    if sys.platform == "linux":
+        import fcntl
+
+        try:
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _WIDE_PIPE)
+        except OSError:  # It is a socket, or the user's pipes have used up their allowance.
+            return
 
 
 def _ends(start: bytes, stdin: io.BufferedIOBase) -> bytes:
