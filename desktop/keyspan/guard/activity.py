@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable
 
+import msgspec
+
 from keyspan.channel.requests import ReadActivity
 from keyspan.channel.views import Activity
 from keyspan.connections.database import Database, Row
@@ -12,6 +14,9 @@ from keyspan.guard.calls import Call
 MAX_ROWS = 100_000
 _BATCH_SECONDS = 0.2
 _TEXT_LIMIT = 200
+# One statement for a batch: row by row, the writing thread would take the interpreter from the loop for each.
+_COLUMNS = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(Activity.__struct_fields__)))
+_INSERT = f"INSERT INTO activity SELECT {_COLUMNS} FROM json_each(?)"
 
 
 class ActivityLog:
@@ -56,7 +61,7 @@ class ActivityLog:
 
     def flush(self) -> None:
         if self._batch:
-            self._database.write("INSERT INTO activity VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *self._batch)
+            self._database.write(_INSERT, (msgspec.json.encode(self._batch).decode(),))
             self._database.write("DELETE FROM activity WHERE id <= ?", (self.latest - MAX_ROWS,))
             self._batch.clear()
             self._on_change()

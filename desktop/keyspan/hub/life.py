@@ -1,6 +1,7 @@
 """The hub's life: it listens until it is stopped, outgrown or long idle, and then puts everything away."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -66,6 +67,7 @@ async def _serve(tell: Callable[[str], None]) -> None:
 
 
 def _set_up_process() -> None:
+    gc.set_threshold(10_000)  # Requests in flight outnumber the usual 700 objects, and are hardly ever garbage.
     os.chdir(home())  # So as not to hold on to an assistant's project folder.
     handler = RotatingFileHandler(Path(log_folder(), "hub.log"), maxBytes=1 << 20, backupCount=1, encoding="utf-8")
     logging.basicConfig(level=logging.INFO, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
