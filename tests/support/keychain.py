@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
@@ -52,8 +52,12 @@ class Keychain(ExitStack):
 
     def contents(self):
         """Every stored value."""
+        from secretstorage import ItemNotFoundException
+
         with self._collection() as collection:
-            return [item.get_secret().decode() for item in collection.get_all_items()]
+            while True:
+                with suppress(ItemNotFoundException):  # The hub deleted an old entry while they were being read.
+                    return [item.get_secret().decode() for item in collection.get_all_items()]
 
     def holding(self, secrets):
         """Those of `secrets` that are stored."""
