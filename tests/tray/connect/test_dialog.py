@@ -104,7 +104,7 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     assert "right" not in user.control("API key").displayText()
     user.click("Connect")
     user.sees("in your assistants")
-    assert [view.way for view in app.hub.snapshot.connections] == [Way.KEY]
+    user.wait(lambda: [view.way for view in app.hub.snapshot.connections] == [Way.KEY])
     assert not browser.tabs
 
 
