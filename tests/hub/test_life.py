@@ -36,7 +36,7 @@ async def test_an_idle_hub_goes_but_not_while_a_client_is_attached(keyspan, monk
     monkeypatch.setattr(os, "environ", dict(os.environ))
     hub = Hub(keyspan.home)
     hub.conversations.add(bridge := object())
-    running = asyncio.create_task(upkeep.keep_up(hub))
+    running = asyncio.create_task(upkeep.keep_up(hub, upkeep.lock_identity()))
     assert not (await asyncio.wait([running], timeout=0.3))[0]
     hub.conversations.remove(bridge)
     await asyncio.wait_for(running, PATIENCE)

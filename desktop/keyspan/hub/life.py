@@ -18,7 +18,7 @@ from keyspan.hub.hub import Hub
 from keyspan.hub.peer import Peer
 from keyspan.hub.reception import Reception
 from keyspan.hub.sdk import defer_package_imports
-from keyspan.hub.upkeep import keep_up
+from keyspan.hub.upkeep import keep_up, lock_identity
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
@@ -43,7 +43,7 @@ def run(tell: Callable[[str], None]) -> None:
 
 
 async def _serve(tell: Callable[[str], None]) -> None:
-    hub = Hub(Path(home()))
+    hub, lock = Hub(Path(home())), lock_identity()
     reception = Reception(hub)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -53,7 +53,7 @@ async def _serve(tell: Callable[[str], None]) -> None:
     logging.info("Keyspan %s is listening, as process %d", __version__, os.getpid())
     # A tray app that is waiting for the next hub watches this folder.
     await asyncio.to_thread(replace_file, Path(run_folder(), "hub.pid"), b"%d\n" % os.getpid())
-    upkeep = asyncio.create_task(keep_up(hub))
+    upkeep = asyncio.create_task(keep_up(hub, lock))
     upkeep.add_done_callback(lambda _: hub.stopping.set())
     await hub.stopping.wait()
     stop_listening()

@@ -15,13 +15,12 @@ _LONGEST_NAP = 300
 """Timers stand still while a machine sleeps, so the wall clock is looked at now and then."""
 
 
-async def keep_up(hub: Hub) -> None:
-    """Return when the hub should stop."""
-    folder = _identity()
+async def keep_up(hub: Hub, lock: int | None) -> None:
+    """Return when the hub should stop. `lock` is what `lock_identity` gave before any client could come."""
     busy_at = time.monotonic()
     was_busy = False
     working: dict[str, asyncio.Task[None]] = {}
-    while _identity() == folder:  # With its home deleted, its lock no longer keeps a second hub out.
+    while lock_identity() == lock:  # With its home deleted, its lock no longer keeps a second hub out.
         hub.stirred.clear()
         if was_busy or hub.is_busy:
             busy_at = time.monotonic()
@@ -41,7 +40,7 @@ async def keep_up(hub: Hub) -> None:
             await asyncio.sleep(0.02)  # Changes come in bursts.
 
 
-def _identity() -> int | None:
+def lock_identity() -> int | None:
     try:
         return os.stat(os.path.join(run_folder(), "hub.lock")).st_ino
     except OSError:
