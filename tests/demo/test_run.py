@@ -52,6 +52,8 @@ def test_in_a_terminal_the_user_chooses_the_space_and_may_deny(keyspan, tmp_path
 def test_a_tour_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
     with demo_in_a_terminal(b"1\n", tmp_path) as tour:
         assert any("Allow once" in line for line in tour.stdout)
+        # Python misses a signal that comes just before a blocking read, so wait until it is reading descriptor 0.
+        wait_until(lambda: Path(f"/proc/{tour.pid}/syscall").read_text().split()[1:2] == ["0x0"], "the prompt")
         tour.send_signal(signal.Signals[name])
         assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
     assert not list(tmp_path.iterdir())
