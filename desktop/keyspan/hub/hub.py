@@ -96,8 +96,8 @@ class Hub:
 
     def for_bridge(self, target: str, *, may_add: bool) -> Connection:
         """A name must exist. Only a URL is added on first use, and not again once the user has removed it."""
-        self.reload()
         if "://" not in target:
+            self.reload()
             return self.connection(target)
         profile = self.resolve(target, Options())
         return self.ensure(profile) if may_add else self.connection(profile.name)
