@@ -81,7 +81,7 @@ class Status(Request[Snapshot], frozen=True):
 
 
 class Watch(Request[Snapshot], frozen=True):
-    """Get a Snapshot event after each change from now on."""
+    """Get a Snapshot event after each change from now on. One that a request causes comes before its reply."""
 
     role: Role = Role.OBSERVER
 

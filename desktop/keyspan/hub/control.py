@@ -71,15 +71,19 @@ class FrontEnd:
         self._hub.changed()
 
     async def _serve(self, ticket: int, request: Request[Any]) -> None:
+        outcome: bytes | Problem
         try:
-            self._peer.send(MESSAGE, ticket, msgspec.json.encode(await self._handle(request)))
+            outcome = msgspec.json.encode(await self._handle(request))
         except Problem as problem:
-            self._peer.refuse(ticket, problem)
+            outcome = problem
         except Exception:
             logging.exception("%s failed", type(request).__name__)
-            self._peer.refuse(
-                ticket, Problem("That failed inside Keyspan.", "See the hub's log, and please report it.")
-            )
+            outcome = Problem("That failed inside Keyspan.", "See the hub's log, and please report it.")
+        self.redraw()  # Ahead of the reply, so that whoever acts on that already shows what it changed.
+        if isinstance(outcome, Problem):
+            self._peer.refuse(ticket, outcome)
+        else:
+            self._peer.send(MESSAGE, ticket, outcome)
 
     async def _handle(self, request: Request[Any]) -> object:
         hub, audience = self._hub, self._hub.services.audience
@@ -89,9 +93,10 @@ class FrontEnd:
                     hub.reload()
                 await _look_at_keychain(hub)
                 _look_at_saved_tools(hub)
-                if isinstance(request, requests.Watch):
-                    self.role = request.role
-                    audience.role_taken()
+                if isinstance(request, requests.Status):
+                    return self._snapshot()
+                self.role = request.role
+                audience.role_taken()
                 self._drawn = self._snapshot()
                 return self._drawn
             case requests.About():

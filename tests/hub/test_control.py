@@ -1,0 +1,17 @@
+from keyspan.channel.requests import Add, Options, Role, SetRules, Status
+from keyspan.channel.views import Rule, Snapshot
+
+
+def test_a_watcher_has_the_new_snapshot_by_the_time_of_the_reply(keyspan, provider):
+    control = keyspan.control(Role.TRAY)
+    control.ask(Add(provider.url, Options(name="demo")))
+    for rule in Rule:
+        control.ask(SetRules("demo", {"*": rule}))
+        assert [view.rules for view in control.received(Snapshot)[-1].connections] == [{"*": rule}]
+
+
+def test_a_watcher_is_told_of_a_change_that_its_own_status_request_uncovers(keyspan, provider):
+    control = keyspan.control(Role.TRAY)
+    keyspan.config.write_text(f'[connections.demo]\nurl = "{provider.url}"\n')
+    control.ask(Status())
+    assert [view.name for view in control.received(Snapshot)[-1].connections] == ["demo"]
