@@ -2,6 +2,7 @@
 
 import pytest
 
+from keyspan.channel.requests import Add, Secrets
 from keyspan.relay.protocol import INTERRUPTED
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import said
@@ -70,3 +71,14 @@ def test_a_malformed_answer_fails_only_its_own_call(relay, server, old):
     assert "not valid JSON" in error_of(assistant.start_call("work"))["message"]
     assert_works(assistant)
     assert len(server.seen("initialize")) == 1
+
+
+def test_a_key_that_an_answer_quotes_is_hidden(relay, server, old):
+    def quote(stream, call):
+        error = {"code": -32000, "message": f"Refused {call.headers['X-Key']} today"}
+        stream.event({"jsonrpc": "2.0", "id": call.id, "error": error})
+
+    old.work = quote
+    with relay.keyspan.control() as control:
+        control.ask(Add(relay.name(server), secrets=Secrets(headers={"X-Key": "a-long-enough-secret"})))
+    assert error_of(relay.assistant(server).start_call("work"))["message"] == "Refused … today"
