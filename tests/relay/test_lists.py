@@ -1,12 +1,13 @@
 """Saved lists, and a start that waits for nobody."""
 
+import itertools
 import sqlite3
 import threading
 from contextlib import closing
 
 import pytest
 
-from keyspan.channel.requests import Connect
+from keyspan.channel.requests import Connect, ListTools
 from tests.relay.checks import assert_works, error_of, within
 from tests.relay.exchange import Exchange
 from tests.relay.server import tool
@@ -64,6 +65,24 @@ def test_the_servers_word_ends_a_lists_freshness_and_is_passed_on_once(relay, se
     assert "new" in assistant.tools()
     assert_works(assistant)
     assert len(assistant.notified(CHANGED)) == 1
+
+
+def test_a_change_that_one_listing_shows_holds_for_every_assistants_next_call(relay, server, version):
+    assistant = relay.assistant(server, version)
+    relay.keyspan.ask(ListTools(relay.name(server)))
+    server.tools = [tool("echo")]
+    relay.keyspan.ask(ListTools(relay.name(server)))
+    assert "no tool named 'work'" in str(assistant.start_call("work").result(PATIENCE))
+    assert not server.seen("work")
+
+
+def test_a_list_that_differs_each_time_is_not_asked_for_again_and_again(relay, server):
+    numbers = itertools.count()
+    server.on["tools/list"] = lambda _: {"tools": [tool("echo", description=str(next(numbers)))]}
+    assistants = [relay.assistant(server) for _ in range(2)]
+    for assistant in assistants * 10:
+        assert_works(assistant)
+    assert len(server.seen("tools/list")) < 10
 
 
 @pytest.mark.parametrize(("age", "is_fresh"), [(270, True), (301, False)])

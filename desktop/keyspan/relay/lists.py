@@ -106,7 +106,7 @@ class Lists:
 
     async def _ask(self, method: str, name: str, like: Message | None, started: float) -> Saved:
         result = await listing.fetch(self._link, method, like)
-        saved = self._held[method, name] = self._shelf.put(method, name, result, started)
+        saved = self._held[method, name] = self._shelf.put(method, name, result, started, self._exact(method, like))
         if method in LISTS and (served := self._served.get(method)) and self._flavour(served[1]) == name:
             self._served[method] = saved.content, served[1]
             if not saved.content.lists_the_same_as(served[0]):

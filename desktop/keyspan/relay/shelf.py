@@ -1,6 +1,7 @@
 """A connection's saved lists and handshakes, which let an assistant start without waiting for the network."""
 
 import hashlib
+import math
 import time
 from functools import cached_property
 from typing import NamedTuple
@@ -83,12 +84,15 @@ class Shelf:
     def is_recent(self, method: str, checked: float, max_age: float) -> bool:
         return checked > self._changed.get(method, 0) and 0 <= time.time() - checked < max_age
 
-    def put(self, method: str, flavour: str, result: bytes, checked: float) -> Saved:
+    def put(self, method: str, flavour: str, result: bytes, checked: float, believed: Saved | None = None) -> Saved:
+        """If the result differs from what its asker `believed`, every older list is outdated."""
         shelved = self._of(method)
         known = next((saved.content for saved in shelved.values() if saved.content.result == result), None)
         saved, previous = Saved(known or Content(method, result), checked), shelved.get(flavour)
         if previous and checked < previous.checked <= time.time():
             return saved
+        if believed and self._is_news(saved, believed):
+            self._outdate(method, math.nextafter(checked, 0))
         shelved[flavour] = saved
         where = "connection = ? AND method = ? AND flavour = ?"
         if previous and previous.content is known:
@@ -106,13 +110,23 @@ class Shelf:
 
     def outdate(self, *features: str) -> None:
         """Their lists are no longer fresh, but can still stand in."""
-        for method in (method for method in LISTS if feature_of(method) in features):
-            since, self._changed[method] = self._changed.get(method, 0), time.time()
-            if any(saved.checked > since for saved in self._of(method).values()):  # A flood costs one write.
-                self._database.write(
-                    "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?",
-                    (FRESH_SECONDS, self._connection, method),
-                )
+        for method in LISTS:
+            if feature_of(method) in features:
+                self._outdate(method, time.time())
+
+    def _outdate(self, method: str, until: float) -> None:
+        since, self._changed[method] = self._changed.get(method, 0), until
+        if any(saved.checked > since for saved in self._of(method).values()):  # A flood costs one write.
+            self._database.write(
+                "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?",
+                (FRESH_SECONDS, self._connection, method),
+            )
+
+    def _is_news(self, saved: Saved, believed: Saved) -> bool:
+        """Not if that was outdated already: assistants of a server that shuffles its list would outdate each other."""
+        method = saved.content.method
+        is_undoubted = saved.checked > believed.checked > self._changed.get(method, 0)
+        return method in LISTS and is_undoubted and not saved.content.lists_the_same_as(believed.content)
 
     def _of(self, method: str) -> dict[str, Saved]:
         if method not in self._saved:
