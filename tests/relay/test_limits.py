@@ -131,6 +131,13 @@ def test_a_compressed_result_within_the_limit_passes(relay, server):
     assert len(text_from(relay.assistant(server).start_call("work"))) == 60 * MIB
 
 
+@pytest.mark.parametrize("blanks", [0, MIB])
+def test_a_large_result_of_announced_length_arrives_whole(relay, server, blanks):
+    text = "".join(map(str, range(300_000)))
+    server.on["work"] = lambda exchange: exchange.reply(200, b" " * blanks + encoded(exchange.result(said(text))))
+    assert text_from(relay.assistant(server).start_call("work")) == text
+
+
 @pytest.mark.parametrize(("depth", "passes"), [(256, True), (257, False), (10_000_000, False)])
 def test_nesting_is_limited_both_ways(relay, server, depth, passes):
     server.on["work"] = lambda _: said("done")

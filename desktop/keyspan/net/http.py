@@ -49,6 +49,11 @@ class Response:
         return self._response.content.at_eof()
 
     @property
+    def length(self) -> int:
+        """As announced, so before any decompression; 0 if it was not."""
+        return self._response.content_length or 0
+
+    @property
     def challenge(self) -> str:
         return ", ".join(self._response.headers.getall("WWW-Authenticate", ()))
 

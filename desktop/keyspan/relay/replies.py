@@ -172,25 +172,40 @@ async def let_end(response: "Response") -> None:
 
 
 class _Body:
-    def __init__(self) -> None:
-        self.content = io.BytesIO()  # It grows in place, where joining chunks would hold the body twice.
+    def __init__(self, expected: int) -> None:
         self.size = 0
         self.has_begun = False
+        self._expected = expected
+        self._content = io.BytesIO()  # Joining chunks would hold the body twice.
 
     def feed(self, chunk: bytes) -> None:
+        if self._expected > self.size >= _LARGE:  # Only now, as it has had to wait its turn.
+            self._make_room()
         self.size += len(chunk)
         if self.has_begun or not chunk.isspace():  # Some servers send blanks to keep a slow call's connection open.
             self.has_begun = True
-            self.content.write(chunk)
+            self._content.write(chunk)
+
+    def whole(self) -> bytes:
+        self._content.truncate()
+        return self._content.getvalue()
+
+    def _make_room(self) -> None:
+        """Growing step by step would copy the body, and touch twice its size in fresh memory."""
+        position = self._content.tell()
+        self._content.seek(self._expected)
+        self._content.write(b" ")
+        self._content.seek(position)
+        self._expected = 0
 
 
 async def _read_body(response: "Response", outlet: Outlet, limit: int = MAX_MESSAGE) -> bytes:
-    body = _Body()
+    body = _Body(min(response.length, limit))
     try:
         await _fill(response, outlet, body, lambda: response.ended, limit)
     finally:
         response.close()
-    return body.content.getvalue()
+    return body.whole()
 
 
 async def _fill(
