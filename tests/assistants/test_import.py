@@ -84,6 +84,46 @@ def test_a_sign_in_is_shared_with_a_plain_entry_and_never_replaced_by_a_key(keys
     assert key_used(keyspan, keyed, "wiki") != KEY
 
 
+def test_two_accounts_are_not_mixed_up_between_assistants(keyspan, provider):
+    keyspan.connect(provider, "work")
+    for assistant in ("cursor", "lmstudio"):
+        place(assistant, {"home": {"url": provider.url}, "work": {"url": provider.url}})
+
+    keyspan.run("import", "--yes")
+
+    for assistant in ("cursor", "lmstudio"):
+        assert {name: found["args"] for name, found in servers(assistant).items()} == {
+            "home": ["home"],
+            "work": ["work"],
+        }
+
+
+def test_a_swapped_entry_keeps_nothing_of_how_it_reached_its_server(keyspan, keyed):
+    own_state = {"oauth": {"tokens": {"access_token": "PLAIN-1"}}, "timeout": 90}
+    client = {"oauthClient": {"clientId": "mine", "clientSecret": "PLAIN-4"}}
+    nested = {"transport": {"type": "streamableHttp", **entry(keyed)}}
+    place("cline", {"new": nested | own_state, "old": {"url": keyed.url, "transportType": "sse"} | client | own_state})
+
+    assert "not carried over" not in keyspan.run("import", "--yes").stderr
+
+    assert [sorted(found) for found in servers("cline").values()] == [["args", "command", "env", "timeout"]] * 2
+    assert key_used(keyspan, keyed, "new") == KEY
+
+
+def test_a_file_that_cannot_be_written_does_not_stop_the_other_swaps(keyspan, keyed):
+    place("cursor", {"wiki": entry(keyed)}).chmod(0o444)
+    place("lmstudio", {"wiki": entry(keyed)})
+
+    assert "read-only" in keyspan.run("import", "--yes", code=1).stderr
+    assert servers("lmstudio")["wiki"]["args"] == ["wiki"]
+
+
+def test_the_command_offered_for_swapping_later_names_only_what_was_imported(keyspan, keyed):
+    place("cursor", {"Work Wiki": entry(keyed), "home": entry(keyed, "PLAIN-3")})
+
+    assert "keyspan import cursor 'Work Wiki' --swap" in keyspan.run("import", "cursor", "Work Wiki").stderr
+
+
 def test_ignored_tools_become_rules_and_other_flags_are_named(keyspan, provider):
     arguments = ["mcp-remote", provider.url, "--ignore-tool", "delete*", "--use-id-token"]
     place("claude-desktop", {"wiki": {"command": "npx", "args": arguments}})

@@ -136,6 +136,35 @@ def test_an_assistants_own_oauth_client_is_carried_over():
 
 
 @pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"callbackPort": 8123}, "http://localhost:8123/callback"),
+        ({"redirectUri": "http://localhost:7777/back"}, "http://localhost:7777/back"),
+        ({"callback_port": 8123, "callback_url": "http://127.0.0.1/callback/x"}, "http://127.0.0.1:8123/callback/x"),
+        ({"callback_url": "http://127.0.0.1/callback/x"}, "http://127.0.0.1:27625/callback/x"),
+        ({"redirectUri": None}, None),
+    ],
+)
+def test_that_client_keeps_its_redirect_uri(settings, expected):
+    found = remote("cursor", {"url": SAMPLE_URL, "oauth": {"clientId": "mine", **settings}})
+
+    assert (found.options.redirect_uri, found.notes) == (expected, ())
+
+
+def test_a_client_can_be_in_the_entry_itself_with_its_secret_elsewhere():
+    found = remote("goose", {"uri": SAMPLE_URL, "client_id": "mine", "client_secret_key": "WIKI", "scopes": ["a"]})
+
+    assert (found.options, found.lacks_key) == (Options(client_id="mine", scopes=["a"]), True)
+
+
+def test_a_command_that_fetches_a_key_is_named():
+    found = remote("codex", f'[mcp_servers.wiki]\nurl = "{SAMPLE_URL}"\nhttp_headers_helper = "print-key"')
+
+    assert found.lacks_key
+    assert found.notes[0].startswith("http_headers_helper is not carried over")
+
+
+@pytest.mark.parametrize(
     "url", [f"{SAMPLE_URL}?api_key=PLAIN", "http://me:PLAIN@127.0.0.1:9/", "${UNSET_URL}", "http://["]
 )
 def test_an_address_that_holds_a_key_or_is_none_is_an_obstacle(url):

@@ -3,14 +3,17 @@
 import functools
 import glob
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from keyspan.bundled import RESOURCES
+from keyspan.channel.names import unused_name
 from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
@@ -31,6 +34,8 @@ class EntryKeys(_Described, frozen=True, kw_only=True):
     fixed: dict[str, Any] = {}
     initial: dict[str, Any] = {}
     """Written once, then the user's to change."""
+    nested: str = ""
+    """A key under which an entry may hold its command or URL, in place of holding them itself."""
 
 
 class RemoteKeys(_Described, frozen=True, kw_only=True):
@@ -41,11 +46,32 @@ class RemoteKeys(_Described, frozen=True, kw_only=True):
     header_variables: str = ""
     token: str = ""
     token_variable: str = ""
-    scopes: str = ""
+    client_tables: tuple[str, ...] = ("oauth", "auth")
+    """Each holds OAuth settings, such as a client's id."""
+    client_settings: tuple[str, ...] = ()
+    """Such settings that the entry holds itself."""
     resource: str = ""
     bare_variables: bool = False
     """Whether it expands `$NAME` as well as `${NAME}`."""
+    outside_keys: tuple[str, ...] = ()
+    """Each points to a secret that is kept elsewhere."""
     unsupported: tuple[str, ...] = ()
+    unneeded: tuple[str, ...] = ("type",)
+    """Dropped without a word."""
+
+
+class ProfileKeys(_Described, frozen=True, kw_only=True):
+    """How an assistant lists the profiles that have files of their own."""
+
+    index: str
+    """A JSON file in its folder."""
+    section: str
+    name: str
+    location: str
+    folder: str
+    """What a location is relative to."""
+    borrows: tuple[str, str]
+    """A table and a key that mark a profile which uses the default one's file."""
 
 
 class Assistant(_Described, frozen=True, kw_only=True):
@@ -54,6 +80,8 @@ class Assistant(_Described, frozen=True, kw_only=True):
     format: Literal["json", "jsonc", "toml", "yaml"]
     section: str
     """The top-level key that holds its servers."""
+    projects: str = ""
+    """A top-level key that holds such a section for each project. Only in JSON."""
     folders: tuple[str, ...]
     """The first that exists is used. Each starts with one of `_roots`; one that this system lacks is skipped."""
     folder_variable: str = ""
@@ -63,6 +91,7 @@ class Assistant(_Described, frozen=True, kw_only=True):
     """What, in the folder, shows that it is installed."""
     entry: EntryKeys = field(default_factory=EntryKeys)
     remote: RemoteKeys = field(default_factory=RemoteKeys)
+    profile: ProfileKeys | None = None
     banned_in_names: str = ""
     name_limit: int | None = None
     """An entry's name and a tool's must together be shorter than this."""
@@ -79,6 +108,15 @@ class Assistant(_Described, frozen=True, kw_only=True):
     def detected(self) -> bool:
         return os.path.lexists(self.path) or os.path.exists(self._folder() / self.sign)
 
+    def other_profiles(self) -> list["Assistant"]:
+        """Each has its own servers, so it counts as an assistant of its own."""
+        found: dict[str, Assistant] = {}
+        for name, folder in _profiles(self._folder(), self.profile) if self.profile else ():
+            its_id = unused_name("-".join([self.id, *(re.findall(r"\w+", name.casefold()) or ["profile"])]), found)
+            title, files = f"{self.title} ({one_line(name, 40)})", tuple(f"{folder}/{file}" for file in self.files)
+            found[its_id] = replace(self, id=its_id, title=title, files=files, profile=None)
+        return list(found.values())
+
     def _folder(self) -> Path:
         if chosen := os.environ.get(self.folder_variable):
             return Path(chosen).expanduser().absolute()
@@ -92,9 +130,13 @@ class Assistant(_Described, frozen=True, kw_only=True):
         return next(filter(os.path.isdir, candidates), candidates[0])
 
 
-@functools.cache
-def known() -> tuple[Assistant, ...]:
+def known() -> list[Assistant]:
     """Every assistant, installed or not, by id."""
+    return [each for assistant in _described() for each in (assistant, *assistant.other_profiles())]
+
+
+@functools.cache
+def _described() -> tuple[Assistant, ...]:
     return tuple(
         msgspec.convert({"id": path.stem, **msgspec.toml.decode(path.read_bytes())}, Assistant)
         for path in sorted((RESOURCES / "assistants").glob("*.toml"))
@@ -111,6 +153,19 @@ def find(typed: str) -> Assistant:
         f"Keyspan knows no assistant called '{one_line(typed)}'.{suggestion(typed, ids)}",
         f"It knows: {', '.join(ids)}.",
     )
+
+
+def _profiles(folder: Path, keys: ProfileKeys) -> list[tuple[str, str]]:
+    """Their names and folders. The index is the assistant's private state: in any other shape, it lists none."""
+    table, flag = keys.borrows
+    try:
+        return [
+            (str(profile[keys.name]), f"{keys.folder}/{profile[keys.location]}")
+            for profile in msgspec.json.decode((folder / keys.index).read_bytes())[keys.section]
+            if isinstance(profile[keys.location], str) and not (profile.get(table) or {}).get(flag)
+        ]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
 
 
 def _roots() -> dict[str, str | None]:

@@ -4,19 +4,33 @@ import codecs
 import re
 import stat
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from keyspan.assistants.backups import back_up, prune
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.formats import FORMATS, Malformed
+from keyspan.assistants.formats import FORMATS, Json, Malformed
 from keyspan.errors import Problem
 from keyspan.files import replace_file
+from keyspan.text import one_line
 
-Changes = Mapping[str, dict[str, Any] | None]
-"""Entries by name. None removes one."""
+
+class Slot(NamedTuple):
+    """Where an entry is in its file."""
+
+    name: str
+    project: str = ""
+    """Empty if the entry holds in every project."""
+
+    def __str__(self) -> str:
+        return one_line(f"{self.name} ({self.project})" if self.project else self.name)
+
+
+Changes = Mapping[Slot, dict[str, Any] | None]
+"""None removes an entry."""
 
 _LOOKALIKES = re.compile("[\u00a0\u200b\u2018\u2019\u201c\u201d]")
 _BY_HAND = "`keyspan snippet` prints an entry to add by hand."
@@ -58,23 +72,26 @@ class ConfigFile:
             )
         return cls(assistant, path, content, text, data)
 
-    @property
-    def servers(self) -> dict[str, Any]:
-        return self.data.get(self.assistant.section) or {}
+    @cached_property
+    def servers(self) -> dict[Slot, Any]:
+        projects = table(self.data.get(self.assistant.projects))
+        return {
+            Slot(str(name), project): _flat(entry, self.assistant.entry.nested)
+            for project, holder in [("", self.data), *projects.items()]
+            for name, entry in table(table(holder).get(self.assistant.section)).items()
+        }
 
     def edited(self, changes: Changes) -> str:
         """Return the text with these changes, having checked that it means nothing else new."""
         syntax, section = FORMATS[self.assistant.format], self.assistant.section
-        text, servers = self.text, dict(self.servers)
+        text, expected = self.text, {section: {}, **self.data}
         try:
-            for name, entry in changes.items():
-                if entry is None:
-                    text = syntax.drop(text, section, name)
-                    del servers[name]
-                else:
-                    text = syntax.put(text, section, name, entry)
-                    servers[name] = entry
-            if not changes or {section: {}, **syntax.parse(text)} == {**self.data, section: servers}:
+            for (name, project), entry in changes.items():
+                inside = (self.assistant.projects, project) if project else ()
+                editor = Json(comments=True, inside=inside) if inside else syntax
+                text = editor.drop(text, section, name) if entry is None else editor.put(text, section, name, entry)
+                expected = _with(expected, [*inside, section, name], entry)
+            if not changes or {section: {}, **syntax.parse(text)} == expected:
                 return text
         except Malformed:
             pass
@@ -103,6 +120,22 @@ class ConfigFile:
 
 def changed_meanwhile(path: Path) -> Problem:
     return Problem(f"Another program has just changed {path}.", "Keyspan left it alone. Try again.")
+
+
+def table(value: Any) -> dict[str, Any]:
+    """Where a table belongs, a file may hold anything."""
+    return value if isinstance(value, dict) else {}
+
+
+def _flat(entry: Any, nested: str) -> Any:
+    inner = table(table(entry).get(nested))
+    return {key: value for key, value in entry.items() if key != nested} | inner if inner else entry
+
+
+def _with(data: Any, keys: Sequence[str], entry: Any) -> dict[str, Any]:
+    """A copy that has `entry` under these keys, or nothing there if it is None."""
+    changed = table(data) | {keys[0]: _with(table(data).get(keys[0]), keys[1:], entry) if keys[1:] else entry}
+    return {key: value for key, value in changed.items() if key != keys[0] or value is not None}
 
 
 def _pasted(content: bytes, line: int) -> str:

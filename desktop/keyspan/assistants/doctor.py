@@ -65,7 +65,7 @@ def _check_assistant(hub: Client | None, assistant: Assistant, name: str | None,
     for finding in found:
         yield _check_entry(assistant, finding, done)
     if hub and status:
-        served = {finding.name: finding.target for finding in found}
+        served = {finding.slot.name: finding.target for finding in found}
         for warning in limit_warnings(hub, assistant, served, status.connections):
             yield Check(
                 subject=assistant.title, ok=False, detail=warning, remedy=f"keyspan install {assistant.id} --all"
@@ -73,14 +73,14 @@ def _check_assistant(hub: Client | None, assistant: Assistant, name: str | None,
 
 
 def _check_entry(assistant: Assistant, finding: Finding, done: str) -> Check:
-    subject = f"{assistant.title}: {finding.name}"
+    subject = f"{assistant.title}: {finding.slot}"
     if not finding.fault:
         return Check(subject=subject, ok=True, detail="The entry is in place.")
     if done:
         return Check(subject=subject, ok=True, fixed=True, detail=f"{finding.fault} {done}")
     remedy = f"`keyspan doctor --fix` {'writes the entry anew' if finding.repaired else 'takes the entry out'}."
     if finding.repaired:
-        remedy += f" If you do not want it: keyspan uninstall {assistant.id} {finding.name}"
+        remedy += f" If you do not want it: keyspan uninstall {assistant.id} {finding.slot.name}"
     return Check(subject=subject, ok=False, detail=finding.fault, remedy=remedy, fixable=True)
 
 

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from keyspan.assistants.catalog import Assistant, find
-from keyspan.assistants.config_file import ConfigFile
+from keyspan.assistants.config_file import ConfigFile, Slot, table
 from keyspan.assistants.formats import FORMATS
 from keyspan.channel.home import home
 from keyspan.channel.names import unused_name
@@ -25,8 +25,7 @@ _LONGEST_NAME = 20  # Assistants put the entry's name before each tool's, and li
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    name: str
-    """Its name in the assistant's file."""
+    slot: Slot
     command: str
     arguments: tuple[str, ...]
     home: str
@@ -50,7 +49,7 @@ def bridge_arguments(target: str, space: str | None = None) -> tuple[str, ...]:
 def entries_in(file: ConfigFile) -> list[Entry]:
     """Entries that serve another Keyspan home are that home's business, unless it has been emptied or deleted."""
     found = []
-    for name, entry in file.servers.items():
+    for slot, entry in file.servers.items():
         words = command_line(file.assistant, entry)
         if words and PureWindowsPath(words[0]).stem.lower() == _BRIDGE:  # That class splits on either slash.
             chosen = environment(file.assistant, entry).get(_HOME) or os.path.join("~", ".keyspan")
@@ -58,7 +57,7 @@ def entries_in(file: ConfigFile) -> list[Entry]:
             off = entry.get("enabled") is False or entry.get("disabled") is True
             if is_this_home(its_home) or not os.path.isfile(os.path.join(its_home, "config.toml")):
                 found.append(
-                    Entry(name=name, command=words[0], arguments=tuple(words[1:]), home=its_home, switched_off=off)
+                    Entry(slot=slot, command=words[0], arguments=tuple(words[1:]), home=its_home, switched_off=off)
                 )
     return found
 
@@ -82,10 +81,8 @@ def environment(assistant: Assistant, entry: Mapping[str, Any]) -> dict[str, str
     return strings(entry.get(assistant.entry.env))
 
 
-def strings(table: Any) -> dict[str, str]:
-    """Read a table of names and values from a file that may hold anything."""
-    pairs = table.items() if isinstance(table, dict) else ()
-    return {str(name): str(value) for name, value in pairs if value is not None}
+def strings(given: Any) -> dict[str, str]:
+    return {str(name): str(value) for name, value in table(given).items() if value is not None}
 
 
 def bridge_entry(

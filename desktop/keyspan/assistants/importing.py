@@ -17,7 +17,6 @@ from keyspan.channel.names import unused_name
 from keyspan.channel.requests import Add, Options, SetRules, Status
 from keyspan.channel.views import ConnectionView, Rule, State, Way
 from keyspan.errors import Problem
-from keyspan.text import one_line
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,14 +34,13 @@ def import_remotes(hub: Client, remotes: Sequence[Remote]) -> list[Imported]:
     """
     results: list[Imported] = []
     for remote in remotes:
-        twins = (done.connection for done in results if done.connection and _alike(done.remote, remote))
         try:
-            connection = next(twins, None) or _connection_for(hub, remote)
+            connection = _connection_for(hub, remote, remotes, results)
         except Problem as problem:
             results.append(Imported(remote=remote, problem=str(problem)))
             continue
         with changing_ledger() as ledger:
-            ledger.imported.setdefault(str(remote.assistant.path), {})[remote.name] = connection.name
+            ledger.imported.setdefault(_ledger_key(remote), {})[remote.slot.name] = connection.name
         results.append(Imported(remote=remote, connection=connection))
     return results
 
@@ -60,39 +58,52 @@ def plan_swap(assistant: Assistant, results: Sequence[Imported]) -> Plan:
             raise changed_meanwhile(file.path)
         if remote.lacks_key and connection.state != State.CONNECTED:
             warnings.append(
-                f"'{one_line(remote.name)}' stays as it is, since Keyspan lacks its key. "
+                f"'{remote.name}' stays as it is, since Keyspan lacks its key. "
                 f"Connect {connection.name}, then import again."
             )
             continue
-        kept = without_server(assistant, file.servers[remote.name])
-        wanted[remote.name] = bridge_entry(assistant, remote.name, bridge_arguments(connection.name), kept)
+        kept = without_server(assistant, file.servers[remote.slot])
+        wanted[remote.slot] = bridge_entry(assistant, remote.slot.name, bridge_arguments(connection.name), kept)
         removes_keys |= remote.has_keys
     return plan(file, wanted, warnings, removes_keys=removes_keys)
 
 
-def _alike(one: Remote, other: Remote) -> bool:
-    """Two entries of one assistant are never alike: the user keeps both for a reason, such as two accounts."""
-    settings = [(each.url, each.options, each.secrets, each.hidden_tools, each.lacks_key) for each in (one, other)]
-    return one.assistant != other.assistant and settings[0] == settings[1]
-
-
-def _connection_for(hub: Client, remote: Remote) -> ConnectionView:
+def _connection_for(hub: Client, remote: Remote, remotes: Sequence[Remote], done: Sequence[Imported]) -> ConnectionView:
     if remote.obstacle:
         raise Problem(remote.obstacle)
     connections = hub.ask(Status()).connections
     same_server = {found.name: found for found in connections if found.url.rstrip("/") == remote.url.rstrip("/")}
-    earlier = read_ledger().imported.get(str(remote.assistant.path), {})
-    if remote.name in earlier and earlier[remote.name] in same_server:
-        known = same_server[earlier[remote.name]]
+    earlier = read_ledger().imported.get(_ledger_key(remote), {})
+    if known := same_server.get(earlier.get(remote.slot.name, "")):
         # The file's key may be newer than the one that came from it before.
         return hub.ask(Add(known.name, secrets=remote.secrets)) if known.way == Way.KEY and remote.has_keys else known
-    name = short_name(remote.name).lower()
-    if remote.options == Options() and not (remote.has_keys or remote.lacks_key or remote.hidden_tools):
-        free = {key: found for key, found in same_server.items() if key not in earlier.values()}
-        if name in free or len(free) == 1:
-            return free.get(name) or next(iter(free.values()))
-    name = unused_name(name, {found.name.lower() for found in connections})
+
+    # An assistant has entries of two names for a reason, such as two accounts: one never gets the other's connection.
+    rivals = [each for each in remotes if each.assistant == remote.assistant and each.slot.name != remote.slot.name]
+    made = [(each.remote, each.connection.name) for each in done if each.connection]
+    spoken_for = {*earlier.values(), *(name for source, name in made if source in rivals)}
+    spoken_for |= {_name_for(rival) for rival in rivals if _settings(rival) == _settings(remote)}
+    twins = {name for source, name in made if _settings(source) == _settings(remote)}
+    is_plain = remote.options == Options() and not (remote.has_keys or remote.lacks_key or remote.hidden_tools)
+    for fitting in (twins, same_server.keys() if is_plain else set()):
+        free = (fitting & same_server.keys()) - spoken_for
+        if len(meant := free & {_name_for(remote)} or free) == 1:
+            return same_server[meant.pop()]
+
+    name = unused_name(_name_for(remote), {found.name.lower() for found in connections})
     connection = hub.ask(Add(remote.url, replace(remote.options, name=name), remote.secrets))
     if remote.hidden_tools:
         hub.ask(SetRules(connection.name, dict.fromkeys(remote.hidden_tools, Rule.DENY)))
     return connection
+
+
+def _settings(remote: Remote) -> tuple[object, ...]:
+    return remote.url, remote.options, remote.secrets, remote.hidden_tools, remote.lacks_key
+
+
+def _name_for(remote: Remote) -> str:
+    return short_name(remote.slot.name).lower()
+
+
+def _ledger_key(remote: Remote) -> str:
+    return "#".join(filter(None, (str(remote.assistant.path), remote.slot.project)))

@@ -23,7 +23,7 @@ class Ledger(_Versioned):
     installed: dict[str, dict[str, tuple[str, ...]]] = {}
     """The bridge's arguments."""
     imported: dict[str, dict[str, str]] = {}
-    """The connection that was made from the entry."""
+    """The connection that was made from the entry. A project's entries are under PATH#PROJECT."""
 
 
 def read_ledger() -> Ledger:

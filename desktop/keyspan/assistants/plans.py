@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.config_file import Changes, ConfigFile, changed_meanwhile
+from keyspan.assistants.config_file import Changes, ConfigFile, Slot, changed_meanwhile
 from keyspan.assistants.entries import (
     ALL,
     bridge_arguments,
@@ -52,7 +52,9 @@ class Plan:
             changes = _differences(file, self._wanted)
             backup = file.replace(file.edited(changes)) if changes else None
             installed = ledger.installed.setdefault(str(self.path), {})
-            for name, entry in self._wanted.items():
+            for (name, project), entry in self._wanted.items():
+                if project:  # Projects come and go, so their entries are not missed.
+                    continue
                 if entry is None:
                     installed.pop(name, None)
                 else:
@@ -73,7 +75,7 @@ def plan(file: ConfigFile, wanted: Changes, warnings: Iterable[str] = (), *, rem
     return Plan(
         assistant=file.assistant,
         path=file.path,
-        preview=preview(file, file.edited(changes), changes),
+        preview=preview(file, changes),
         warnings=tuple(warnings),
         _file=file,
         _wanted=wanted,
@@ -86,49 +88,56 @@ def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, s
     connections = hub.ask(Status()).connections
     names = [connection.name for connection in connections]
     file = ConfigFile.read(assistant)
-    entries = entries_in(file)
-    present = {entry.arguments: entry.name for entry in entries}
+    entries = [entry for entry in entries_in(file) if not entry.slot.project]
+    present = {entry.arguments: entry.slot.name for entry in entries}
     warnings = [] if assistant.detected else [f"{assistant.title} does not seem to be installed."]
     warnings += [
-        f"The entry '{one_line(entry.name)}' is switched off. Turn it on in {assistant.title}."
+        f"The entry '{entry.slot}' is switched off. Turn it on in {assistant.title}."
         for entry in entries
         if entry.switched_off and entry.target in targets
     ]
     wanted = {}
-    served = {entry.name: entry.target for entry in entries}
+    served = {entry.slot.name: entry.target for entry in entries}
+    taken = {slot.name for slot in file.servers if not slot.project}
     for target in dict.fromkeys(targets):
         if target != ALL and target not in names:
             raise unknown_connection(target, names)
         arguments = bridge_arguments(target, space)
-        name = present.get(arguments) or entry_name(assistant, target, {*file.servers, *served})
+        name = present.get(arguments) or entry_name(assistant, target, {*taken, *served})
         if arguments not in present and (usual := entry_name(assistant, target)) != name:
             warnings.append(f"{assistant.title} already has an entry called '{usual}', so this one is '{name}'.")
-        wanted[name] = bridge_entry(assistant, name, arguments, file.servers.get(name))
+        wanted[Slot(name)] = bridge_entry(assistant, name, arguments, file.servers.get(Slot(name)))
         served[name] = target
+    ours = {entry.slot for entry in entries_in(file)}
+    warnings += [
+        f"{one_line(slot.project)} has an entry called '{slot.name}' of its own, which {assistant.title} uses there."
+        for slot in file.servers
+        if slot.project and slot not in ours and Slot(slot.name) in wanted
+    ]
     return plan(file, wanted, warnings + limit_warnings(hub, assistant, served, connections))
 
 
 def plan_uninstall(assistant: Assistant, targets: Sequence[str] = ()) -> Plan:
     """Take out the entries for these connections or ALL; by default, every one of Keyspan's."""
     file = ConfigFile.read(assistant)
-    served = {name: target_of(arguments) for name, arguments in dropped_from(file).items()}
-    served |= {entry.name: entry.target for entry in entries_in(file)}
-    known = {*served, *served.values()}
+    served = {slot: target_of(arguments) for slot, arguments in dropped_from(file).items()}
+    served |= {entry.slot: entry.target for entry in entries_in(file)}
+    known = {*(slot.name for slot in served), *served.values()}
     warnings = [
         f"{assistant.title} has no Keyspan entry for '{one_line(target)}'.{suggestion(target, known)}"
         for target in targets
         if target not in known
     ]
-    doomed = [name for name, target in served.items() if not targets or target in targets or name in targets]
+    doomed = [slot for slot, target in served.items() if not targets or target in targets or slot.name in targets]
     return plan(file, dict.fromkeys(doomed), warnings)
 
 
-def dropped_from(file: ConfigFile) -> dict[str, tuple[str, ...]]:
+def dropped_from(file: ConfigFile) -> dict[Slot, tuple[str, ...]]:
     """The entries that Keyspan wrote and the file has lost, with their arguments. A renamed one is not lost."""
-    present = {entry.arguments for entry in entries_in(file)}
-    installed = read_ledger().installed.get(str(file.path), {})
-    return {name: words for name, words in installed.items() if name not in file.servers and words not in present}
+    present = {entry.arguments for entry in entries_in(file) if not entry.slot.project}
+    installed = {Slot(name): words for name, words in read_ledger().installed.get(str(file.path), {}).items()}
+    return {slot: words for slot, words in installed.items() if slot not in file.servers and words not in present}
 
 
 def _differences(file: ConfigFile, wanted: Changes) -> Changes:
-    return {name: entry for name, entry in wanted.items() if file.servers.get(name) != entry}
+    return {slot: entry for slot, entry in wanted.items() if file.servers.get(slot) != entry}

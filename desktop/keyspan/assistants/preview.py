@@ -14,7 +14,7 @@ from keyspan.assistants.config_file import Changes, ConfigFile
 from keyspan.assistants.entries import command_line, entries_in
 from keyspan.channel.home import home
 from keyspan.channel.programs import executable
-from keyspan.text import visible
+from keyspan.text import one_line, visible
 
 MASK = "•••"
 _CONTEXT = 2
@@ -26,10 +26,18 @@ _FLAG = re.compile(r"-[a-z]|--[a-z]+(?:-[a-z]+)*")
 _COMMON = frozenset({"true", "false", "null", "-", "http", "https", "api", "mcp", "sse", "mcp-remote"})
 
 
-def preview(file: ConfigFile, edited: str, changes: Changes) -> str:
+def preview(file: ConfigFile, changes: Changes) -> str:
     """Each line starts with `+`, `-`, a space, or `@@` for where the next ones are."""
     harmless = _COMMON.union(*(_WORD.findall(text) for text in _harmless(file, changes)))
     numbered = list(_pieces(file.text))
+    lines: list[str] = []
+    for project in dict.fromkeys(slot.project for slot in changes):  # One at a time, since they can lie far apart.
+        edited = file.edited({slot: entry for slot, entry in changes.items() if slot.project == project})
+        lines += _diff(numbered, edited, harmless, f", for {one_line(project)}" if project else "")
+    return "\n".join(lines)
+
+
+def _diff(numbered: list[tuple[int, str]], edited: str, harmless: frozenset[str], where: str) -> list[str]:
     old, new = [piece for _, piece in numbered], [piece for _, piece in _pieces(edited)]
     # difflib is slow on a large file, so it gets only the part that differs.
     head = max(_shared(old, new) - _CONTEXT, 0)
@@ -37,12 +45,12 @@ def preview(file: ConfigFile, edited: str, changes: Changes) -> str:
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     lines = []
     for group in difflib.SequenceMatcher(None, old, new, autojunk=False).get_grouped_opcodes(_CONTEXT):
-        lines.append(f"@@ line {numbered[head + group[0][1]][0] if numbered else 1} @@")
+        lines.append(f"@@ line {numbered[head + group[0][1]][0] if numbered else 1}{where} @@")
         for kind, old_start, old_end, new_start, new_end in group:
             lines += [(" " if kind == "equal" else "-") + _masked(line, harmless) for line in old[old_start:old_end]]
             if kind != "equal":
                 lines += ["+" + _masked(line, harmless) for line in new[new_start:new_end]]
-    return "\n".join(lines)
+    return lines
 
 
 def _shared(first: list[str], second: list[str]) -> int:
@@ -61,7 +69,8 @@ def _masked(line: str, harmless: frozenset[str]) -> str:
 
 
 def _harmless(file: ConfigFile, changes: Changes) -> Iterator[str]:
-    yield from (executable("keyspan-bridge"), home(), file.assistant.section, *_structure([file.data, dict(changes)]))
+    yield from (executable("keyspan-bridge"), home(), file.assistant.section, *(slot.name for slot in changes))
+    yield from _structure([file.data, *changes.values()])
     for entry in entries_in(file):
         yield from (entry.command, entry.home, *(word for word in entry.arguments if "://" not in word))
     for new in changes.values():

@@ -8,21 +8,22 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.channel.requests import Options, Secrets
+from keyspan.assistants.config_file import Slot
+from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Options, Secrets
 from keyspan.channel.views import Way
 from keyspan.text import one_line
 
 # ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:id}, {env:NAME} and {file:path}; then a bare $NAME.
 _BRACED = r"(?:\$\{(?:env:)?|\{env:|\{(?=file:))(?P<braced>[^}]+?)(?::-(?P<default>[^}]*))?\}"
 _BARE = r"|\$(?P<bare>[A-Za-z_]\w*)"
+_PORTLESS = re.compile(r"^http://[\w.]+(?=/|$)")
 _SECRET_PARAMETER = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Remote:
     assistant: Assistant
-    name: str
-    """The entry's name."""
+    slot: Slot
     url: str
     """Safe to show."""
     options: Options
@@ -36,6 +37,11 @@ class Remote:
     """It signs in with a secret that Keyspan cannot read."""
 
     @property
+    def name(self) -> str:
+        """To show: the entry's, with its project if it has one."""
+        return str(self.slot)
+
+    @property
     def has_keys(self) -> bool:
         return self.secrets != Secrets()
 
@@ -45,7 +51,7 @@ class Draft:
     """Gathers a Remote while its entry is read."""
 
     assistant: Assistant
-    name: str
+    slot: Slot
     variables: Mapping[str, str]
     url: str = ""
     options: dict[str, Any] = field(default_factory=dict)
@@ -87,10 +93,11 @@ class Draft:
 
     def add_client(self, settings: Mapping[str, Any], source: str) -> None:
         """Take OAuth settings, however their keys are spelled: client_id, clientId or CLIENT_ID."""
+        port = str(urlsplit(DEFAULT_REDIRECT_URI).port)
         for key, value in settings.items():
             text = self.expand(" ".join(map(str, value)) if isinstance(value, list) else str(value))
             match key.replace("_", "").lower(), text:
-                case "enabled", _:
+                case _ if value is None or key == "enabled":
                     pass
                 case _, None:
                     self.leave_key(f"{key} in {source}")
@@ -100,12 +107,15 @@ class Draft:
                     self.client_secret = text
                 case (("scope" | "scopes"), str(scopes)):
                     self.options["scopes"] = scopes.split()
-                case "redirecturi", _:
+                case (("redirecturi" | "callbackurl"), _):
                     self.options["redirect_uri"] = text
-                case "callbackport", _:
-                    self.options["redirect_uri"] = f"http://localhost:{text}/callback"
+                case "callbackport", str():
+                    port = text
+                    self.options.setdefault("redirect_uri", "http://localhost/callback")
                 case _:
                     self.leave(f"{key} in {source}")
+        if uri := self.options.get("redirect_uri"):  # With no port, the client is registered for any (RFC 8252).
+            self.options["redirect_uri"] = _PORTLESS.sub(lambda origin: f"{origin[0]}:{port}", uri)
 
     def finish(self) -> Remote:
         url, obstacle = self._address()
@@ -118,7 +128,7 @@ class Draft:
             options.setdefault("way", Way.OAUTH)  # The headers go beside a sign-in, not in place of one.
         return Remote(
             assistant=self.assistant,
-            name=self.name,
+            slot=self.slot,
             url=url,
             options=Options(**options),
             secrets=Secrets(headers=self.headers, client_secret=self.client_secret),

@@ -4,16 +4,13 @@ from typing import Any
 
 from keyspan.assistants import mcp_remote
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.config_file import ConfigFile
+from keyspan.assistants.config_file import ConfigFile, Slot, table
 from keyspan.assistants.entries import command_line, environment, strings
 from keyspan.assistants.remote import Draft, Remote
 
-_CLIENT_KEYS = ("oauth", "auth")
-_KEY_SOURCES = ("headersHelper", "envFile")
-
 
 def remotes_in(file: ConfigFile) -> list[Remote]:
-    drafts = (_read(file.assistant, str(name), entry) for name, entry in file.servers.items())
+    drafts = (_read(file.assistant, slot, entry) for slot, entry in file.servers.items())
     return [draft.finish() for draft in drafts if draft]
 
 
@@ -21,16 +18,17 @@ def without_server(assistant: Assistant, entry: dict[str, Any]) -> dict[str, Any
     """What is left of an entry without how it reaches its server: time-outs, switches and the like."""
     local, remote = assistant.entry, assistant.remote
     spent = {
-        *("type", local.command, local.args, local.env, *_CLIENT_KEYS, *_KEY_SOURCES, *remote.url, *remote.unsupported),
-        *(remote.headers, remote.header_variables, remote.token, remote.token_variable, remote.scopes, remote.resource),
+        *(local.command, local.args, local.env, *remote.url, remote.headers, remote.header_variables),
+        *(remote.token, remote.token_variable, *remote.client_tables, *remote.client_settings, remote.resource),
+        *(*remote.outside_keys, *remote.unsupported, *remote.unneeded),
     }
     return {key: value for key, value in entry.items() if key not in spent}
 
 
-def _read(assistant: Assistant, name: str, entry: Any) -> Draft | None:
+def _read(assistant: Assistant, slot: Slot, entry: Any) -> Draft | None:
     if not isinstance(entry, dict):
         return None
-    draft = Draft(assistant, name, environment(assistant, entry))
+    draft = Draft(assistant, slot, environment(assistant, entry))
     arguments = mcp_remote.arguments_of(command_line(assistant, entry))
     if arguments is not None:
         mcp_remote.read_arguments(draft, arguments)
@@ -41,7 +39,7 @@ def _read(assistant: Assistant, name: str, entry: Any) -> Draft | None:
         return None
     for key in filter(entry.get, assistant.remote.unsupported):
         draft.leave(key)
-    for key in filter(entry.get, _KEY_SOURCES):
+    for key in filter(entry.get, assistant.remote.outside_keys):
         draft.leave_key(key, "Keyspan reads keys only from the entry itself")
     return draft
 
@@ -56,10 +54,8 @@ def _read_url_entry(draft: Draft, entry: dict[str, Any]) -> None:
         draft.add_header("Authorization", f"Bearer {token}")
     if source := entry.get(keys.token_variable):
         draft.add_header("Authorization", f"Bearer ${{{source}}}")
-    if scopes := entry.get(keys.scopes):
-        draft.add_client({"scopes": scopes}, "the entry")
+    draft.add_client({key: entry[key] for key in keys.client_settings if entry.get(key)}, "the entry")
     if resource := entry.get(keys.resource):
         draft.options["resource"] = str(resource)
-    for key in _CLIENT_KEYS:
-        if isinstance(entry.get(key), dict):
-            draft.add_client(entry[key], key)
+    for key in keys.client_tables:
+        draft.add_client(table(entry.get(key)), key)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.config_file import Changes, ConfigFile
+from keyspan.assistants.config_file import Changes, ConfigFile, Slot
 from keyspan.assistants.entries import ALL, Entry, bridge_entry, entries_in, is_this_home, target_of
 from keyspan.assistants.plans import Plan, dropped_from, plan
 from keyspan.channel.client import Client
@@ -17,8 +17,7 @@ from keyspan.text import one_line
 
 @dataclass(frozen=True)
 class Finding:
-    name: str
-    """The entry's."""
+    slot: Slot
     target: str
     fault: str
     """Empty if all is well."""
@@ -30,14 +29,14 @@ def findings(file: ConfigFile, status: Snapshot | None) -> Iterator[Finding]:
     """`status` is None if there is no hub to ask."""
     for entry in entries_in(file):
         if _may_exist(entry.target, status):
-            repaired = bridge_entry(file.assistant, entry.name, entry.arguments, file.servers[entry.name])
-            yield Finding(entry.name, entry.target, _fault(entry), repaired)
+            repaired = bridge_entry(file.assistant, entry.slot.name, entry.arguments, file.servers[entry.slot])
+            yield Finding(entry.slot, entry.target, _fault(entry), repaired)
         else:
-            yield Finding(entry.name, entry.target, f"There is no connection named '{one_line(entry.target)}'.", None)
-    for name, arguments in dropped_from(file).items():
+            yield Finding(entry.slot, entry.target, f"There is no connection named '{one_line(entry.target)}'.", None)
+    for slot, arguments in dropped_from(file).items():
         if _may_exist(target := target_of(arguments), status):
             fault = f"It is gone from {file.path}; {file.assistant.title} may have rewritten the file."
-            yield Finding(name, target, fault, bridge_entry(file.assistant, name, arguments))
+            yield Finding(slot, target, fault, bridge_entry(file.assistant, slot.name, arguments))
 
 
 def plan_repair(hub: Client, assistant: Assistant) -> Plan:
@@ -48,8 +47,8 @@ def plan_repair(hub: Client, assistant: Assistant) -> Plan:
 
 def repairs(file: ConfigFile, status: Snapshot | None, found: Iterable[Finding]) -> Changes:
     """A lost entry whose connection has gone too is no fault, and is forgotten."""
-    moot = [name for name, arguments in dropped_from(file).items() if not _may_exist(target_of(arguments), status)]
-    return dict.fromkeys(moot) | {finding.name: finding.repaired for finding in found if finding.fault}
+    moot = [slot for slot, arguments in dropped_from(file).items() if not _may_exist(target_of(arguments), status)]
+    return dict.fromkeys(moot) | {finding.slot: finding.repaired for finding in found if finding.fault}
 
 
 def _may_exist(target: str, status: Snapshot | None) -> bool:

@@ -18,7 +18,9 @@ class Setup:
     path: Path
     detected: bool
     entries: tuple[Entry, ...] = ()
-    """Those that run Keyspan."""
+    """Those that run Keyspan, in every project."""
+    project_entries: tuple[Entry, ...] = ()
+    """Those that run it in one project."""
     dropped: tuple[str, ...] = ()
     """Connections, or ALL, whose entries Keyspan wrote and the file has lost. `plan_repair` puts them back."""
     remotes: tuple[Remote, ...] = ()
@@ -37,11 +39,13 @@ def setup_of(assistant: Assistant) -> Setup:
         file = ConfigFile.read(assistant)
     except Problem as problem:
         return Setup(assistant=assistant, path=assistant.path, detected=assistant.detected, problem=str(problem))
+    entries = entries_in(file)
     return Setup(
         assistant=assistant,
         path=file.path,
         detected=assistant.detected,
-        entries=tuple(entries_in(file)),
+        entries=tuple(entry for entry in entries if not entry.slot.project),
+        project_entries=tuple(entry for entry in entries if entry.slot.project),
         dropped=tuple(map(target_of, dropped_from(file).values())) if assistant.detected else (),
         remotes=tuple(remotes_in(file)),
     )

@@ -60,7 +60,7 @@ def remove(name: str) -> None:
 
     _tell(ask(Remove(name), "Revoking"))
     for setup in survey():
-        if any(entry.target == name for entry in setup.entries):
+        if any(entry.target == name for entry in setup.entries + setup.project_entries):
             warn(f"{setup.assistant.title} still has an entry for it: keyspan uninstall {setup.assistant.id} {name}")
 
 

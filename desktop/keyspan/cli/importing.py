@@ -1,5 +1,6 @@
 """`keyspan import`."""
 
+import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,12 +11,12 @@ from keyspan.channel.views import State
 from keyspan.cli.completion import assistant_ids
 from keyspan.cli.keyboard import confirm
 from keyspan.cli.output import say, show_table, spinner, warn
-from keyspan.cli.setup import dry_run_option, show_plan, yes_option
+from keyspan.cli.setup import dry_run_option, mention_profiles, show_plan, yes_option
 from keyspan.errors import Problem
-from keyspan.text import one_line, suggestion
+from keyspan.text import suggestion
 
 if TYPE_CHECKING:
-    from keyspan.assistants import Imported, Remote
+    from keyspan.assistants import Assistant, Imported, Remote
 
 
 @click.command("import")
@@ -35,13 +36,15 @@ def import_entries(
     from keyspan.assistants import find, import_remotes, setup_of, survey
 
     setups = [setup_of(find(assistant))] if assistant else survey()
+    if assistant:
+        mention_profiles(setups[0].assistant)
     unreadable = [setup.problem for setup in setups if setup.problem]
     for problem in unreadable:
         warn(problem, label="Error")
     remotes = [remote for setup in setups for remote in setup.remotes]
     if names and not unreadable:
         remotes = _named(remotes, names)
-    results = []
+    failed = bool(unreadable)
     if remotes:
         _show(remotes)
     elif not unreadable:
@@ -52,19 +55,25 @@ def import_entries(
         with spinner("Importing"), Client() as hub:
             results = import_remotes(hub, remotes)
         _tell(results)
-        _swap(results, yes or None if swap is None else swap)
-    context.exit(int(bool(unreadable) or any(result.problem for result in results)))
+        failed |= any(result.problem for result in results)
+        for setup in setups:
+            try:
+                _swap(setup.assistant, results, yes or None if swap is None else swap, names)
+            except Problem as problem:  # One assistant's trouble does not stop the others.
+                warn(problem.what, label="Error", remedy=problem.remedy)
+                failed = True
+    context.exit(int(failed))
 
 
 def _named(remotes: list["Remote"], names: Sequence[str]) -> list["Remote"]:
-    known = [remote.name for remote in remotes]
+    known = [remote.slot.name for remote in remotes]
     for name in names:
         if name not in known:
             raise Problem(
                 f"There is no remote entry called '{name}'.{suggestion(name, known)}",
                 "`keyspan assistants` shows what can be imported.",
             )
-    return [remote for remote in remotes if remote.name in names]
+    return [remote for remote in remotes if remote.slot.name in names]
 
 
 def _show(remotes: Sequence["Remote"]) -> None:
@@ -72,12 +81,12 @@ def _show(remotes: Sequence["Remote"]) -> None:
     show_table(("Assistant", "Entry", "Has keys", "Server"), rows)
     for remote in remotes:
         for note in remote.notes:
-            warn(note, label=one_line(remote.name))
+            warn(note, label=_label(remote))
 
 
 def _tell(results: Sequence["Imported"]) -> None:
     for result in results:
-        entry = f"'{one_line(result.remote.name)}' in {result.remote.assistant.title}"
+        entry = _label(result.remote)
         if connection := result.connection:
             ready = connection.state == State.CONNECTED or (result.remote.secrets.headers and not result.remote.notes)
             next_step = "" if ready else f" Sign in with: keyspan connect {connection.name}"
@@ -86,20 +95,25 @@ def _tell(results: Sequence["Imported"]) -> None:
             warn(f"{entry} was not imported. {result.problem}", label="Error")
 
 
-def _swap(results: Sequence["Imported"], wanted: bool | None) -> None:
+def _label(remote: "Remote") -> str:
+    return f"'{remote.name}' in {remote.assistant.title}"
+
+
+def _swap(assistant: "Assistant", results: Sequence["Imported"], wanted: bool | None, names: Sequence[str]) -> None:
     """If `wanted` is None, ask."""
     from keyspan.assistants import plan_swap
 
-    made = [result for result in results if result.connection]
-    for assistant in {result.remote.assistant.id: result.remote.assistant for result in made}.values():
-        if wanted is not False:
-            plan = plan_swap(assistant, made)
-            show_plan(plan)
-            if not plan.preview or wanted or confirm(f"Point these entries of {assistant.title} at Keyspan?"):
-                say(plan.apply().message)
-                continue
-        keys = any(result.remote.has_keys for result in made if result.remote.assistant == assistant)
-        say(
-            f"{assistant.title}'s file is unchanged{', and still holds its keys in plain text' * keys}. "
-            f"To point it at Keyspan: keyspan import {assistant.id} --swap"
-        )
+    made = [result for result in results if result.connection and result.remote.assistant == assistant]
+    if not made:
+        return
+    if wanted is not False:
+        plan = plan_swap(assistant, made)
+        show_plan(plan)
+        if not plan.preview or wanted or confirm(f"Point these entries of {assistant.title} at Keyspan?"):
+            say(plan.apply().message)
+            return
+    keys = any(result.remote.has_keys for result in made)
+    say(
+        f"{assistant.title}'s file is unchanged{', and still holds its keys in plain text' * keys}. "
+        f"To point it at Keyspan: keyspan import {shlex.join([assistant.id, *names])} --swap"
+    )

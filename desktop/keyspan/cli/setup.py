@@ -10,11 +10,11 @@ from keyspan.channel.requests import Status
 from keyspan.cli.completion import assistant_ids, connection_names
 from keyspan.cli.keyboard import at_terminal, confirm
 from keyspan.cli.names import connection_called, space_id
-from keyspan.cli.output import Coloured, json_option, listing, say, show, spinner, warn
+from keyspan.cli.output import Coloured, json_option, say, show, show_json, show_table, spinner, warn
 from keyspan.errors import Problem
 
 if TYPE_CHECKING:
-    from keyspan.assistants import Plan, Setup
+    from keyspan.assistants import Assistant, Plan, Setup
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
@@ -31,8 +31,10 @@ def assistants(as_json: bool) -> None:
     from keyspan.assistants import survey
 
     setups = sorted(survey(), key=lambda setup: not setup.detected)
-    headings = ("Id", "Found", "Keyspan entries", "To import", "File")
-    listing(as_json, [_summary(setup) for setup in setups], headings, _row, "")
+    if as_json:
+        show_json([_summary(setup) for setup in setups])
+    else:
+        show_table(("Id", "Found", "Keyspan entries", "To import", "File"), [_row(setup) for setup in setups])
     for setup in setups:
         if setup.problem:
             warn(setup.problem)
@@ -63,6 +65,7 @@ def install(
         targets = [*names, ALL] if everything else names or _every_name(hub)
         plan = plan_install(hub, chosen, targets, space=space)
     _carry_out(plan, yes, dry_run)
+    mention_profiles(chosen)
 
 
 @click.command()
@@ -78,7 +81,9 @@ def uninstall(assistant: str, names: tuple[str, ...], everything: bool, yes: boo
     """
     from keyspan.assistants import ALL, find, plan_uninstall
 
-    _carry_out(plan_uninstall(find(assistant), [*names, ALL] if everything else names), yes, dry_run)
+    chosen = find(assistant)
+    _carry_out(plan_uninstall(chosen, [*names, ALL] if everything else names), yes, dry_run)
+    mention_profiles(chosen)
 
 
 @click.command()
@@ -112,6 +117,11 @@ def show_plan(plan: "Plan") -> None:
         warn(warning)
 
 
+def mention_profiles(assistant: "Assistant") -> None:
+    if ids := [profile.id for profile in assistant.other_profiles()]:
+        warn(f"This is {assistant.title}'s default profile. Its others have ids of their own: {', '.join(ids)}")
+
+
 def _every_name(hub: Client) -> list[str]:
     status = hub.ask(Status())
     if status.problem:
@@ -139,15 +149,19 @@ def _summary(setup: "Setup") -> dict[str, Any]:
         "title": setup.assistant.title,
         "detected": setup.detected,
         "path": str(setup.path),
-        "entries": {entry.name: entry.target for entry in setup.entries},
+        "entries": {str(entry.slot): entry.target for entry in setup.entries + setup.project_entries},
         "dropped": setup.dropped,
         "importable": {remote.name: remote.url for remote in setup.remotes},
         "problem": setup.problem,
     }
 
 
-def _row(summary: dict[str, Any]) -> tuple[str | Coloured, ...]:
-    found = Coloured("yes", "green") if summary["detected"] else "no"
-    path = Path(summary["path"])
-    shown = str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
-    return summary["id"], found, ", ".join(summary["entries"]), ", ".join(summary["importable"]), shown
+def _row(setup: "Setup") -> tuple[str | Coloured, ...]:
+    path, home = setup.path, Path.home()
+    return (
+        setup.assistant.id,
+        Coloured("yes", "green") if setup.detected else "no",
+        ", ".join(dict.fromkeys(entry.slot.name for entry in setup.entries + setup.project_entries)),
+        ", ".join(dict.fromkeys(remote.slot.name for remote in setup.remotes)),
+        str("~" / path.relative_to(home) if path.is_relative_to(home) else path),
+    )

@@ -8,7 +8,7 @@ from keyspan.assistants.formats.json_text import Json
 from keyspan.assistants.formats.toml_text import Toml
 from keyspan.assistants.formats.yaml_text import Yaml
 
-__all__ = ["FORMATS", "Format", "Malformed"]
+__all__ = ["FORMATS", "Format", "Json", "Malformed"]
 
 FORMATS: dict[str, Format] = {
     "json": Json(comments=False),

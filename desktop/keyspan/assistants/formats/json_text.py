@@ -27,6 +27,8 @@ class _Member(NamedTuple):
 @dataclass(frozen=True)
 class Json:
     comments: bool
+    inside: tuple[str, ...] = ()
+    """The keys that lead to the object which holds the section. Each must be there."""
 
     def parse(self, text: str) -> Any:
         plain = _plain(text)
@@ -42,14 +44,23 @@ class Json:
     def put(self, text: str, section: str, name: str, entry: dict[str, Any]) -> str:
         if not _plain(text).strip():
             text = splice_lines(text, len(text), len(text), ["{}"])
-        root = _Object.root(text)
-        servers = root.child(section)
-        return servers.put(name, entry) if servers else root.put(section, {name: entry})
+        holder = self._holder(text)
+        servers = holder.child(section)
+        return servers.put(name, entry) if servers else holder.put(section, {name: entry})
 
     def drop(self, text: str, section: str, name: str) -> str:
-        while (servers := _Object.root(text).child(section)) and (member := servers.member(name)):
+        while (servers := self._holder(text).child(section)) and (member := servers.member(name)):
             text = servers.drop(member)
         return text
+
+    def _holder(self, text: str) -> "_Object":
+        plain = _plain(text)
+        holder = _Object(text, plain, plain.index("{"))
+        for key in self.inside:
+            inner = holder.child(key)
+            assert inner
+            holder = inner
+        return holder
 
 
 class _Object:
@@ -71,11 +82,6 @@ class _Object:
         )
         first = self._indent_at(self.members[0].start) if self.members else ""
         self.step: str = first.removeprefix(self._indent_at(start)) or (parent.step if parent else "  ")
-
-    @classmethod
-    def root(cls, text: str) -> "_Object":
-        plain = _plain(text)
-        return cls(text, plain, plain.index("{"))
 
     def member(self, name: str) -> _Member | None:
         """Of several with one name, the last counts."""
