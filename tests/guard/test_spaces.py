@@ -145,9 +145,9 @@ def test_a_vanished_space_brings_up_the_picker_and_the_last_one_is_not_guessed(k
 
     told = refusal(assistant.call("read"))
 
-    assert told.startswith("Not found\nKeyspan: The space 's2' is not in this account. The spaces are: Home (s1).")
+    assert "Not found\nKeyspan: This account has no space with the id 's2'. The spaces are: Home (s1)." in told
     assert picker_came_up(person)
-    assert "not in this account" in refusal(assistant.call("read"))
+    assert "no space with the id" in refusal(assistant.call("read"))
     assert (spaced.calls("read"), keyspan.connection().space) == ([{"space": "s2"}], None)
 
 
@@ -167,13 +167,28 @@ def test_an_ambiguity_error_brings_up_the_picker_and_other_errors_pass_unchanged
     assert len(spaced.calls("status")) == 1
 
 
-def test_an_approval_for_one_space_does_not_carry_over_a_switch(keyspan, spaced, person):
+def test_a_switch_ends_a_call_that_waits_for_approval_unless_it_is_pinned(keyspan, spaced, person):
     keyspan.ask(ChooseSpace("demo", "s1"))
-    call = keyspan.assistant("demo").start_call("write")
-    person.prompts()
+    follower = keyspan.assistant("demo").start_call("write")
+    pinned = keyspan.assistant("demo", "--space", "s1").start_call("write")
+    person.prompts(2)
+
     keyspan.ask(ChooseSpace("demo", "s2"))
 
-    shown = [person.answer(Choice.ONCE).space.name, person.answer(Choice.DENY).space.name]
+    assert "switched to Work (s2)" in outcome(follower)
+    assert person.decide(pinned, Choice.ALWAYS) == "ran"
+    assert spaced.calls("write") == [{"space": "s1"}]
 
-    assert "denied" in outcome(call)
-    assert (shown, spaced.calls("write")) == (["Home", "Work"], [])
+
+@pytest.mark.parametrize("choice", [Choice.ONCE, Choice.SESSION, Choice.ALWAYS])
+def test_a_call_never_runs_in_another_space_than_its_question_showed(keyspan, spaced, choice):
+    def switch_and_allow(_):
+        keyspan.ask(ChooseSpace("demo", "s2"))
+        return {"action": "accept", "content": {"choice": choice}}
+
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    assistant = keyspan.assistant("demo", capabilities={"elicitation": {}})
+    assistant.handlers["elicitation/create"] = switch_and_allow
+
+    assert "switched to Work (s2)" in refusal(assistant.call("write"))
+    assert spaced.calls("write") == []

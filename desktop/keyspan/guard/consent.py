@@ -111,8 +111,10 @@ class Consent:
         return choice
 
     def _is_moot(self, proposal: Proposal) -> bool:
+        caller, space = proposal.call.caller, proposal.call.space
         return (
-            proposal.subject in proposal.call.caller.allowed
+            proposal.subject in caller.allowed
+            or (space is not None and space.id != (caller.pinned_space or self.policy.profile.entry.space))
             or self.policy.verdict(proposal.tool).rule is not Rule.ASK
             or self.is_withdrawn(self.policy)
         )

@@ -84,12 +84,19 @@ class Gate:
         source, pinned = self.policy.profile.provider.spaces, call.caller.pinned_space
         if not source or not targeting.is_scoped(tool, request, source.argument):
             return request
+        meant_for = call.space
         call.space = space = await self.spaces.look_up(pinned, link, call.request)
         if not space:
             if tool.name == source.tool:
                 return request
             self._bring_up_picker(call)
             raise call.refusal("no space", *self.spaces.why_none(pinned))
+        if meant_for and meant_for.id != space.id:
+            raise call.refusal(
+                "another space",
+                f"The user switched to {targeting.label(space)} while this call waited, so it did not run.",
+                "Repeat it only if it belongs there.",
+            )
         if targeting.names_another(request, source.argument, space):
             remedy = "change --space in this assistant's config" if pinned else "switch the space in Keyspan"
             raise call.refusal(

@@ -112,7 +112,7 @@ class Spaces:
     def why_none(self, pinned: str | None) -> tuple[str, str]:
         """Return why there is no space to call in, and the remedy."""
         name, wanted = self.profile.name, pinned or self.profile.entry.space
-        what = f"The space '{one_line(wanted)}' is not in this account." if wanted else "No space has been chosen."
+        what = f"This account has no space with the id '{one_line(wanted)}'." if wanted else "No space has been chosen."
         choose = f"choose one in Keyspan, or to run: keyspan space {name} ID"
         remedy = "correct --space in this assistant's config." if pinned else choose
         return f"{what} {self.candidates()}", f"Ask the user to {remedy}"
