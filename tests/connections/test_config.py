@@ -1,5 +1,6 @@
 import msgspec
 import pytest
+import tomlkit
 
 from keyspan.channel.views import Rule, Way
 from keyspan.connections.config import ConfigFile, Entry
@@ -86,3 +87,32 @@ def test_unsetting_a_setting_removes_only_it(config):
     config.save_settings(proxy="none", no_proxy="example.org")
     config.save_settings(proxy=None)
     assert msgspec.to_builtins(config.read().settings) == {"no-proxy": "example.org"}
+
+
+def test_saving_what_is_there_already_writes_nothing(config):
+    before = config.path.stat().st_ino
+    config.change("work", space=None)
+    assert config.path.stat().st_ino == before
+
+
+def test_a_layout_that_an_edit_would_break_is_left_alone(config):
+    config.path.write_text(dotted := '[connections]\nwork.url = "https://example.com/mcp"\n')
+    with pytest.raises(Problem, match="in place of dotted keys"):
+        config.change("work", rules={"x": Rule.DENY})
+    assert (config.path.read_text(), config.read().connections["work"].rules) == (dotted, {})
+
+
+def test_a_long_file_is_parsed_for_editing_again_only_after_the_user_has_changed_it(config, monkeypatch):
+    rules = {f"tool_{number}": Rule.ALLOW for number in range(2000)}
+    config.change("work", rules=rules)
+    parsed, parse = [], tomlkit.parse
+    monkeypatch.setattr(tomlkit, "parse", lambda text: parsed.append(text) or parse(text))
+
+    config.change("work", space="one")
+    config.change("work", rules=rules | {"tool_7": Rule.DENY})
+    assert not parsed
+    config.path.write_text(config.path.read_text().replace('"one"', '"typed"'))
+    config.change("work", approved={"add": "digest"})
+
+    entry = ConfigFile(config.path).read().connections["work"]
+    assert (entry.space, entry.rules, entry.approved) == ("typed", rules | {"tool_7": Rule.DENY}, {"add": "digest"})

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from keyspan.bundled import RESOURCES
 from keyspan.channel.views import Scope, Way
 from keyspan.connections.addresses import check_url, same_server
-from keyspan.connections.documents import Table, convert, mistake, read_toml, too_new
+from keyspan.connections.documents import Table, convert, mistake, parse_toml, read_text, too_new
 from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
@@ -136,7 +136,7 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
 
 
 def _load(path: Path) -> Provider:
-    document = read_toml(path)
+    document = parse_toml(read_text(path), path)
     if isinstance(version := document.pop("version", VERSION), int) and version > VERSION:
         raise too_new(path)
     provider = convert(document, Provider, path)

@@ -1,21 +1,27 @@
 """config.toml: settings, connections and rules. It holds no secret, and users may edit it while the hub runs."""
 
 import os
-from collections.abc import Iterator, MutableMapping
-from contextlib import contextmanager
+from collections.abc import MutableMapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from keyspan.channel.views import Rule, Way
 from keyspan.connections.addresses import check_name, check_redirect_uri, check_url
-from keyspan.connections.documents import Table, convert, mistake, read_text, read_toml, too_new
+from keyspan.connections.documents import Table, convert, mistake, parse_toml, read_text, too_new
 from keyspan.errors import Problem
 from keyspan.files import replace_file
 
+if TYPE_CHECKING:
+    from tomlkit import TOMLDocument
+
 VERSION = 1
+_EMPTY = f"version = {VERSION}\n"
 _LONG_TABLE = 100
+_LONG_FILE = 20_000
 
 
 class Settings(Table, frozen=True, kw_only=True):
@@ -69,7 +75,10 @@ class ConfigFile:
         self.path = path
         self._name = str(path)
         self._stamp: object = None
+        self._text = _EMPTY
         self._config = Config()
+        self._document: TOMLDocument | None = None
+        """Kept between edits of a long file, since tomlkit takes half a second to parse thousands of rules."""
 
     def read(self) -> Config:
         """Return the same object until the file changes. It costs one `stat`, so every request can ask."""
@@ -79,28 +88,30 @@ class ConfigFile:
         except FileNotFoundError:
             stamp = None
         if stamp != self._stamp:
-            self._config = self._parse() if stamp else Config()
+            text = read_text(self.path) if stamp else _EMPTY
+            if text != self._text:
+                self._text, self._config, self._document = text, self._parse(text), None
             self._stamp = stamp
         return self._config
 
     def save_settings(self, **changes: str | None) -> None:
-        with self._editing() as document:
-            _merge(document, "settings", msgspec.structs.replace(self._config.settings, **changes))
+        config = self.read()
+        self._write(replace(config, settings=replace(config.settings, **changes)))
 
     def save(self, name: str, entry: Entry) -> None:
-        with self._editing() as document:
-            _merge(document.setdefault("connections", {}), name, entry)
+        config = self.read()
+        self._write(replace(config, connections=config.connections | {name: entry}))
 
     def change(self, name: str, **changes: Any) -> None:
         if entry := self.read().connections.get(name):
-            self.save(name, msgspec.structs.replace(entry, **changes))
+            self.save(name, replace(entry, **changes))
 
     def remove(self, name: str) -> None:
-        with self._editing() as document:
-            document.get("connections", {}).pop(name, None)
+        config = self.read()
+        self._write(replace(config, connections={key: each for key, each in config.connections.items() if key != name}))
 
-    def _parse(self) -> Config:
-        document = read_toml(self.path)
+    def _parse(self, text: str) -> Config:
+        document = parse_toml(text, self.path)
         if isinstance(version := document.get("version"), int) and version > VERSION:
             raise too_new(self.path)
         outline = convert(document, _Outline, self.path)
@@ -109,40 +120,54 @@ class ConfigFile:
             entry = convert(table, Entry, self.path, f"connections.{name}")
             try:
                 entry.check()
-                connections[check_name(name)] = msgspec.structs.replace(entry, url=check_url(entry.url))
+                connections[check_name(name)] = replace(entry, url=check_url(entry.url))
             except Problem as problem:
                 raise mistake(self.path, f"in [connections.{name}], {problem}") from None
         return Config(convert(outline.settings, Settings, self.path, "settings"), connections)
 
-    @contextmanager
-    def _editing(self) -> Iterator[MutableMapping[str, Any]]:
+    def _write(self, wanted: Config) -> None:
         """The user's comments and layout are kept."""
+        if wanted == self._config:
+            return
         import tomlkit  # Slow to import, and most runs only read.
 
-        self.read()
-        document = tomlkit.parse(read_text(self.path) if self._stamp else f"version = {VERSION}\n")
-        yield document
+        document, self._document = self._document or tomlkit.parse(self._text), None
+        _merge(document, msgspec.to_builtins(self._config), msgspec.to_builtins(wanted))
+        text = tomlkit.dumps(document)
+        self._check_reads_back(text, wanted)
         try:
-            replace_file(self.path, tomlkit.dumps(document).encode())
+            replace_file(self.path, text.encode())
         except OSError as error:
             raise Problem(f"{self.path} cannot be written: {error.strerror}.", "Nothing was changed.") from None
+        self._text, self._config = text, wanted
+        self._document = document if len(text) > _LONG_FILE else None
         self._stamp = ()  # Two writes can share a time, a size and an inode.
 
+    def _check_reads_back(self, text: str, wanted: Config) -> None:
+        """tomlkit puts a new table in the wrong place if its parent is written with dotted keys."""
+        with suppress(Problem):
+            if self._parse(text) == wanted:
+                return
+        raise Problem(
+            f"Keyspan cannot make that change in {self.path} as it is laid out, so nothing was changed.",
+            "Give each connection a [connections.NAME] heading, in place of dotted keys.",
+        )
 
-def _merge(parent: MutableMapping[str, Any], key: str, wanted: object) -> None:
+
+def _merge(table: MutableMapping[str, Any], before: dict[str, Any], wanted: dict[str, Any]) -> None:
     """Touch only the values that differ."""
-    wanted = msgspec.to_builtins(wanted)
-    is_long = isinstance(wanted, dict) and len(wanted) > _LONG_TABLE
-    table = parent.setdefault(key, {}) if is_long else parent.get(key)
-    if isinstance(wanted, dict) and isinstance(table, MutableMapping):
-        if is_long and len(wanted.keys() - table.keys()) > _LONG_TABLE:
-            _append_blindly(parent[key])
-        for gone in table.keys() - wanted.keys():
-            del table[gone]
-        for name, value in wanted.items():
-            _merge(parent[key], name, value)
-    elif table != wanted:
-        parent[key] = wanted
+    for gone in before.keys() - wanted.keys():
+        del table[gone]
+    if len(wanted.keys() - before.keys()) > _LONG_TABLE:
+        _append_blindly(table)
+    for key, value in wanted.items():
+        if value == before.get(key):
+            continue
+        if isinstance(value, dict) and (key in table or len(value) > _LONG_TABLE):
+            table.setdefault(key, {})
+            _merge(table[key], before.get(key, {}), value)
+        else:
+            table[key] = value
 
 
 def _append_blindly(table: object) -> None:

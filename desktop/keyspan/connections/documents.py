@@ -36,9 +36,9 @@ def read_text(path: Path) -> str:
         raise Problem(f"{path} cannot be read: {error.strerror}.", "Check its permissions.") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise mistake(path, str(error)) from None
 
