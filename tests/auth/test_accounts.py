@@ -1,10 +1,14 @@
 """A sign-in that turns out to be another account's."""
 
+import asyncio
+
 import pytest
 
 from keyspan.channel.requests import Add, Answer, ConfirmAccount, Connect, Role, Secrets
 from keyspan.channel.views import Choice, Phase, Progress, State
 from keyspan.demo.ledger import Account
+from keyspan.errors import Locked
+from tests.auth.inner_hub import eventually
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
 
@@ -74,3 +78,32 @@ def test_a_key_that_is_saved_untried_inherits_no_account(keyspan, provider):
     keyspan.ask(Connect("demo", secrets=Secrets(api_key=provider.keys[0]), space="team"))
     view = keyspan.ask(Add("demo", secrets=Secrets(api_key=provider.keys[1])))
     assert (view.account, view.space) == ("", None)
+
+
+def test_an_untried_key_that_replaces_another_inherits_nothing_but_the_same_key_keeps_all(keyspan, provider):
+    first, second = (Add(provider.url, secrets=Secrets(api_key=key)) for key in provider.keys)
+    keyspan.ask(first)
+    keyspan.run("space", "demo", "team")
+    call_and_answer(keyspan, keyspan.assistant("demo"), "sort_notes", Choice.ALWAYS)
+
+    same, other = keyspan.ask(first), keyspan.ask(second)
+
+    assert (same.space.id, list(same.rules)) == ("team", ["sort_notes"])
+    assert (other.space, other.rules) == (None, {})
+
+
+async def test_another_accounts_sign_in_that_cannot_be_stored_takes_nothing_from_the_old(
+    provider, windows_keychain, inner
+):
+    await inner.connect(provider, space="team", key=provider.keys[0])
+    provider.accounts.reverse()  # A key is the first account's.
+    windows_keychain.changes_left = 0
+
+    connecting = asyncio.create_task(inner.connect(provider, key=provider.keys[1]))
+    desk = inner.connection.desk
+    await eventually(lambda: desk.attempt and desk.attempt.presenter.view.phase is Phase.CONFIRMING, "the question")
+    desk.confirm(True)
+
+    with pytest.raises(Locked):
+        await connecting
+    assert (inner.view.account, inner.view.space.id) == ("ann@example.com", "team")

@@ -1,13 +1,17 @@
-"""The user removes or edits a connection while a renewal or a sign-in is under way."""
+"""A connection is removed or edited, or config.toml cannot be written, during a renewal or a sign-in."""
+
+import errno
 
 import pytest
 from starlette.responses import JSONResponse
 
-from keyspan.channel.requests import Connect, Options, Remove, Status
+from keyspan.channel.requests import Add, Connect, Options, Remove, Status
 from keyspan.channel.views import State
 from keyspan.connections.config import ConfigFile
 from keyspan.errors import Problem
+from keyspan.hub import accounts
 from tests.auth.faults import MAINTENANCE, Hold
+from tests.auth.inner_hub import eventually
 from tests.support.waiting import PATIENCE, wait_until
 
 HI = {"text": "hi"}
@@ -80,3 +84,27 @@ def test_no_tab_opens_for_a_connection_that_has_left_the_config(keyspan, provide
     hold.release()
     assert call.result(PATIENCE)["result"]["isError"]
     assert len(browser.tabs) == 1
+
+
+def test_a_sign_in_does_not_undo_settings_that_were_saved_meanwhile(keyspan, finish_sign_in):
+    keyspan.ask(Add("demo", Options(scopes=["export"])))
+    finish_sign_in()
+    assert ConfigFile(keyspan.config).read().connections["demo"].scopes == ["export"]
+
+
+async def test_a_read_only_config_stops_only_a_sign_in_that_would_change_it(
+    provider, windows_keychain, inner, monkeypatch
+):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    await accounts.add(inner.hub, Add(provider.url, Options(name="inner")))
+    monkeypatch.setattr("keyspan.connections.config.replace_file", refuse)
+    await inner.connect(provider)
+    working = dict(windows_keychain.entries)
+
+    with pytest.raises(Problem, match="cannot be written"):
+        await accounts.connect(inner.hub, Connect("inner", Options(scopes=["mcp"])), inner)
+
+    await eventually(lambda: windows_keychain.entries == working, "the unused entries to go")
+    assert await inner.call("echo", '{"text": "hi"}') == "hi"

@@ -79,28 +79,31 @@ class Locker:
         self._on_change()
         await self._vault.ledger.save()
 
-    async def replace(self, profile: Profile, record: Record | None, change: Change | None, **facts: Any) -> bool:
-        """Store another record together with its standing. Return False if old entries are yet to be deleted."""
+    async def replace(
+        self, record: Record | None, change: Change | None, *, prepare: Callable[[], None] = lambda: None, **facts: Any
+    ) -> bool:
+        """Store another record together with its standing. Return False if old entries are yet to be deleted.
+
+        `prepare` runs at the moment of the switch, with no request in between. If it raises, the old record stays.
+        """
 
         def switch() -> None:
-            configured = self.profile
-            self.profile, self._stored, self._is_loaded = profile, record, True
+            prepare()
+            self._stored, self._is_loaded = record, True
             self.locked = self.unsaved = None
             self._update(change, facts)
-            if configured.entry.url != profile.entry.url:  # It was edited meanwhile, and the record must not follow.
-                self.profile = configured
             self._on_change()
 
         self._saving.cancel()
-        if record is None:
-            switch()
-            return await self._vault.delete(self._slot)
         try:
+            if record is None:
+                switch()
+                return await self._vault.delete(self._slot)
             await self._vault.write(self._slot, record, on_switch=switch)
+            return True
         finally:
             if self.unsaved:
                 self._saving.start()
-        return True
 
     async def rotate(self, record: Record) -> None:
         """Store a renewed grant before it is used. If that fails it is used all the same, as the old one is spent."""

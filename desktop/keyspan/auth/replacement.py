@@ -1,6 +1,7 @@
-"""Puts a new credential in place of a connection's old one."""
+"""Puts a new credential in place of a connection's old one. `prepare` is as for `Locker.replace`."""
 
 import time
+from collections.abc import Callable
 
 from keyspan import background
 from keyspan.auth.keeper import Keeper
@@ -13,7 +14,14 @@ from keyspan.connections.states import Change
 
 
 async def keep_verified(
-    keeper: Keeper, profile: Profile, record: Record, *, account_id: str, account: str, by_user: bool, is_another: bool
+    keeper: Keeper,
+    record: Record,
+    prepare: Callable[[], None],
+    *,
+    account_id: str,
+    account: str,
+    by_user: bool,
+    is_another: bool,
 ) -> None:
     """An OAuth record with no grant means that the server needs none."""
     locker, grant, now = keeper.locker, record.grant, time.time()
@@ -21,9 +29,9 @@ async def keep_verified(
     async with keeper.renewer.lock:
         previous = await locker.replaceable()
         await locker.replace(
-            profile,
             record.signed_out() if is_open else record,
             Change.FOUND_OPEN if is_open else Change.SIGNED_IN,
+            prepare=prepare,
             account_id=account_id,
             account=account,
             scopes=grant.scopes if grant else [],
@@ -41,7 +49,7 @@ async def keep_verified(
         background.start(tell_provider(keeper, previous))
 
 
-async def keep_untried(keeper: Keeper, profile: Profile, secrets: Secrets) -> None:
+async def keep_untried(keeper: Keeper, profile: Profile, secrets: Secrets, prepare: Callable[[], None]) -> None:
     """Another way to sign in takes the old credential with it. Whose a new key is, is not known."""
     locker = keeper.locker
     async with keeper.renewer.lock:
@@ -49,9 +57,9 @@ async def keep_untried(keeper: Keeper, profile: Profile, secrets: Secrets) -> No
         fits = previous and previous.fits(profile)
         record = with_secrets(await locker.basis(profile), secrets) if fits or secrets != Secrets() else None
         if record and record.way is Way.KEY:
-            await locker.replace(profile, record, Change.SIGNED_IN, account_id="", account="")
+            await locker.replace(record, Change.SIGNED_IN, prepare=prepare, account_id="", account="")
         else:
-            await locker.replace(profile, record, None if fits else Change.CLEARED)
+            await locker.replace(record, None if fits else Change.CLEARED, prepare=prepare)
     keeper.reset()
     if previous and not fits:
         background.start(tell_provider(keeper, previous))

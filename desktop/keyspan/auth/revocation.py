@@ -18,15 +18,15 @@ async def revoke(keeper: Keeper, *, forget: bool) -> Revocation:
             record = await locker.stored()
         except Locked as locked:
             if forget:
-                await locker.replace(locker.profile, None, None)
+                await locker.replace(None, None)
             remedy = _DO_IT_THERE if forget else "Once it is unlocked, revoke again."
             message = f"{name} is now blocked here, but the server could not be told. {locked.what} {remedy}"
             return Revocation(complete=False, message=message)
         outcome = await tell_provider(keeper, record)
         try:
-            deleted = await locker.replace(locker.profile, record.signed_out() if record and not forget else None, None)
+            deleted = await locker.replace(record.signed_out() if record and not forget else None, None)
         except Locked:
-            deleted = await locker.replace(locker.profile, None, None)
+            deleted = await locker.replace(None, None)
     keeper.reset()
     if deleted:
         return outcome

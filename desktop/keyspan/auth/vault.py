@@ -17,7 +17,7 @@ from keyspan.auth.keychain import Keychain
 from keyspan.auth.ledger import Ledger, Slot
 from keyspan.auth.record import Kind, Stored, unpack
 from keyspan.auth.store import Store
-from keyspan.errors import Locked
+from keyspan.errors import Locked, Problem
 
 Result = TypeVar("Result")
 
@@ -59,7 +59,7 @@ class Vault:
     async def write(
         self, slot: str, record: Stored, *, rotating: bool = False, on_switch: Callable[[], None] = lambda: None
     ) -> None:
-        """`on_switch` may change the ledger, and is saved together with the pointer."""
+        """`on_switch` may change the ledger, which is saved with the pointer, or raise to keep the old record."""
         text = json.dumps(msgspec.to_builtins(record), separators=(",", ":"))  # ASCII, so that sizes are exact.
         async with self._lock:
             await self._write(slot, text, self._store(), rotating, on_switch)
@@ -142,7 +142,13 @@ class Vault:
         await self.ledger.save()
         for entry, part in zip(slot.pending, parts, strict=True):
             await self._call(store.set, entry, part)
-        on_switch()
+        try:
+            on_switch()
+        except Problem:
+            pages.leftovers += slot.pending
+            slot.pending = []
+            background.start(self.sweep())
+            raise
         await self._switch(slot)
 
     async def _switch(self, slot: Slot) -> None:

@@ -69,11 +69,11 @@ class Database:
         sealed = (tuple(map(_sealed, row)) for row in rows)
         self._writer.submit(self._run, lambda: self._sqlite.executemany(statement, sealed).fetchall())
 
-    async def forget(self, connection: str) -> None:
-        """Drop what was learnt about one account, but for its activity."""
+    def forget(self, connection: str) -> None:
+        """Drop what was learnt about one account, but for its activity. Blocks, so that no later read finds it."""
         for table in ("lists", "spaces", "definitions"):
             self.write(f"DELETE FROM {table} WHERE connection = ?", (connection,))
-        await self.search("SELECT 1")
+        self._writer.submit(lambda: None).result()
 
     def close(self) -> None:
         self._writer.shutdown()

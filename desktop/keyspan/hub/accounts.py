@@ -100,4 +100,4 @@ async def _forget(hub: Hub, connection: Connection) -> None:
     name = connection.profile.name
     hub.remove(name)
     await connection.keeper.locker.forget()
-    await hub.services.database.forget(name)
+    hub.services.database.forget(name)

@@ -2,6 +2,8 @@
 
 import math
 import time
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,7 +12,7 @@ from keyspan.auth import schedule
 from keyspan.auth.keeper import Keeper
 from keyspan.auth.lease import Lease
 from keyspan.auth.ledger import Standing
-from keyspan.auth.record import Record
+from keyspan.auth.record import Record, with_secrets
 from keyspan.auth.replacement import keep_untried, keep_verified
 from keyspan.auth.revocation import revoke
 from keyspan.channel.requests import Secrets
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from keyspan.hub.attachment import Attachment
 
 _KEPT_FIELDS = ("url", "rules", "approved", "space")
+_ACCOUNTS_OWN: dict[str, object] = {"space": None, "approved": {}}
 
 
 class Connection:
@@ -79,35 +82,33 @@ class Connection:
 
     async def accept(self, wish: Wish, record: Record, findings: Findings, *, another_account: bool) -> None:
         """Put a verified sign-in in force."""
-        self._check_still_wanted(wish)
-        if another_account:  # First, so that no crash leaves them to the new account.
-            await self._forget_account()
+
+        def prepare() -> None:
+            self._switch_over(wish.profile, another_account=another_account)
+            self._take_in(findings, keep_sessions=bool(wish.need and wish.need.status == 403))
+
         await keep_verified(
             self.keeper,
-            wish.profile,
             record,
+            prepare,
             account_id=findings.account_id,
             account=findings.account,
             by_user=wish.need is None,
             is_another=another_account,
         )
         self.advice = ""
-        self._save_settings(wish.profile)
-        if another_account:  # Again, for what the old account's calls brought in meanwhile.
-            await self._forget_account()
-        self._check_still_wanted(wish)
-        self._take_in(findings, keep_sessions=bool(wish.need and wish.need.status == 403))
         self.log("connected" if self._standing.status is Status.OPEN else "signed in")
 
     async def reconfigure(self, profile: Profile, secrets: Secrets) -> None:
         """Save new settings and secrets, untried."""
-        is_new_way = profile.entry.way is not self.profile.entry.way
-        if is_new_way or secrets != Secrets():
-            await self.desk.cancel()
-            if self._standing.account_id and (is_new_way or profile.entry.way is Way.KEY):  # It may be another's.
-                await self._forget_account()
-            await keep_untried(self.keeper, profile, secrets)
-        self._save_settings(profile)
+        if profile.entry == self.profile.entry and secrets == Secrets():
+            return
+        await self.desk.cancel()  # It would put back the settings that it began with.
+        if profile.entry.way is self.profile.entry.way and secrets == Secrets():
+            self._switch_over(profile, another_account=False)
+        else:
+            prepare = partial(self._switch_over, profile, another_account=await self._may_be_another(profile, secrets))
+            await keep_untried(self.keeper, profile, secrets, prepare)
 
     async def revoke(self, *, forget: bool = False) -> Revocation:
         await self.desk.cancel()
@@ -151,28 +152,35 @@ class Connection:
         moments = schedule.warning(self._standing, self.profile.provider.tokens), self._standing.ends_at or 0
         return min((moment for moment in moments if moment > self._noticed_at), default=math.inf)
 
-    def _check_still_wanted(self, wish: Wish) -> None:
-        """config.toml may have been edited while the user was signing in."""
-        self.services.reload()
-        if self.is_gone:
-            raise Problem(f"{self.profile.name} was removed during the sign-in.", "Connect again.")
-        if self.profile.entry.url != wish.profile.entry.url:
-            raise Problem(f"The URL of {self.profile.name} was changed during the sign-in.", "Sign in again.")
+    async def _may_be_another(self, profile: Profile, secrets: Secrets) -> bool:
+        """Whether an untried credential may be another account's, where accounts can be told apart at all."""
+        standing = self._standing
+        if not standing.account_id and (standing.status is Status.NEW or not self.profile.provider.account):
+            return False
+        if profile.entry.way is not self.profile.entry.way:
+            return True
+        old = await self.keeper.locker.basis(profile)
+        return profile.entry.way is Way.KEY and with_secrets(old, secrets) != old
 
-    def _save_settings(self, profile: Profile) -> None:
-        """Rules and the space may have changed while the user was signing in."""
-        changes = msgspec.structs.asdict(profile.entry)
-        self.services.config.change(profile.name, **{k: v for k, v in changes.items() if k not in _KEPT_FIELDS})
-        self.services.reload()
+    def _switch_over(self, profile: Profile, *, another_account: bool) -> None:
+        """Save the settings that go with a new credential. It never waits, so no call meets only some of the change.
 
-    async def _forget_account(self) -> None:
-        name, services = self.profile.name, self.services
-        services.config.change(name, space=None, approved={})
+        config.toml may have been edited since `profile` was made. If that rules the credential out, nothing changes.
+        """
+        name, services = profile.name, self.services
         services.reload()
-        services.links.forget(name)
-        await services.database.forget(name)
-        self._start_afresh()
-        services.approvals.drop_moot()
+        if self.is_gone:
+            raise Problem(f"{name} was removed during the sign-in.", "Connect again.")
+        if self.profile.entry.url != profile.entry.url:
+            raise Problem(f"The URL of {name} was changed during the sign-in.", "Sign in again.")
+        changes = {k: v for k, v in msgspec.structs.asdict(profile.entry).items() if k not in _KEPT_FIELDS}
+        services.config.change(name, **changes, **(_ACCOUNTS_OWN if another_account else {}))
+        services.reload()
+        if another_account:
+            services.links.forget(name)
+            services.database.forget(name)
+            self._start_afresh()
+            services.approvals.drop_moot()
 
     def _take_in(self, findings: Findings, *, keep_sessions: bool) -> None:
         self.shelf.outdate(*FEATURES)
@@ -182,7 +190,8 @@ class Connection:
             if method == "tools/list":
                 self.policy.notice(saved.content)
         if findings.spaces is not None:
-            self.spaces.learn(findings.spaces)
+            with suppress(Problem):  # If config.toml cannot take a lone space, the user is told on choosing it.
+                self.spaces.learn(findings.spaces)
         for attachment in self.attachments:
             if not keep_sessions:
                 attachment.link.retire()
