@@ -7,7 +7,7 @@ import pytest
 
 from keyspan.channel.requests import Diagnose
 from keyspan.channel.views import State
-from keyspan.errors import Locked
+from keyspan.errors import Locked, Problem
 from keyspan.hub import doctor, settings
 from tests.auth.inner_hub import eventually
 from tests.providers.buzzabout import Buzzabout
@@ -64,6 +64,14 @@ def test_a_sign_in_moves_from_a_real_keychain_to_a_key_file_and_back(keyspan, ke
         provider.ledger.expire_access_tokens()
         assert not keyspan.assistant("demo").call("echo", {"text": "hi"}).get("isError")
     assert (keyspan.folder / "new-key").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["secrets.enc", "config.toml"])
+async def test_a_file_that_keyspan_rewrites_cannot_become_the_key(keyspan, inner, provider, name):
+    with pytest.raises(Problem, match="must never change"):
+        await settings.change(inner.hub, "key-file", str(keyspan.home / name))
+    await inner.stop()
+    await call_with_a_refresh(inner, provider)
 
 
 async def test_a_stopping_hub_stores_a_token_that_was_in_memory_only(inner, provider, windows_keychain):

@@ -9,6 +9,8 @@ from keyspan.hub.hub import Hub
 from keyspan.net.route import split_password
 from keyspan.text import one_line, suggestion
 
+_OWN_SUFFIXES = (".enc", ".json", ".sqlite", ".toml")
+
 
 def shown(hub: Hub) -> dict[str, str]:
     settings = hub.settings
@@ -53,9 +55,16 @@ def _proxy_with_user(hub: Hub) -> str:
 
 async def _move_secrets(hub: Hub, value: str | None) -> str:
     path = hub.network.path(value) if value else None
+    if path and path.resolve().parent == hub.home.resolve() and path.suffix in _OWN_SUFFIXES:
+        raise Problem(
+            f"Keyspan writes files like {path} itself, and a key must never change.",
+            "Give a new path, such as ~/keyspan.key, and a key is made there.",
+        )
     is_new = path and not path.exists()
     left = await hub.services.vault.move(path)
     notes = [f"Created {path}: without it the secrets cannot be read."] if is_new else []
+    if path and not is_new:
+        notes.append(f"The text of {path} is the key: if it changes, the secrets cannot be read.")
     if left:
         notes.append(f"The keychain is locked, so {left} of the secrets stayed there; set this again to move them.")
     return " ".join(notes)

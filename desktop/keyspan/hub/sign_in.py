@@ -165,7 +165,7 @@ class Attempt:
         try:
             return await self._surveyor.survey(record.request_headers(self._profile))
         except Problem as problem:
-            what, remedy = ("key", "Check it.") if record.way is Way.KEY else ("new token", "Check the scopes.")
+            what, remedy = ("key", "Check the key.") if record.way is Way.KEY else ("new token", "Check the scopes.")
             raise Problem(
                 f"The {what} could not list the server's tools, so it was not kept. {record.redact(problem.what)}",
                 problem.remedy or remedy,
