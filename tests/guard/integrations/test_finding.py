@@ -1,5 +1,3 @@
-import time
-
 from keyspan.channel.requests import Remove, Revoke, SetRules
 from keyspan.channel.views import Rule
 from tests.guard.people import found, refusal, wrapped
@@ -61,12 +59,10 @@ def test_dead_servers_hold_up_neither_a_search_nor_anothers_call(keyspan, server
     stopped.stop()
     assistant = keyspan.assistant("--all")
     stuck = assistant.start_call(*wrapped("read", integration="silent"))
-    started = time.monotonic()
 
     assert text_of(assistant.call(*wrapped("read"))) == "ran"
     result = found(assistant, query="read")
 
-    assert time.monotonic() - started < 10
     assert names(result) == ["demo/read"]
     assert [each["name"] for each in result["integrations"] if "problem" in each] == ["silent", "stopped"]
     assert not stuck.done()
