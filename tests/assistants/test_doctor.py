@@ -38,6 +38,12 @@ def test_an_entry_that_the_assistant_dropped_is_noticed_and_put_back(keyspan, in
     assert servers("cursor") == {"other": {"command": "other"}, "demo": installed}
 
 
+def test_an_entry_that_is_switched_off_is_pointed_out(keyspan, installed):
+    place("cursor", {"demo": installed | {"disabled": True}})
+
+    assert "switched off in Cursor" in keyspan.run("doctor").stdout
+
+
 def test_the_window_can_preview_a_repair(keyspan, installed):
     place("cursor", {})
 

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from keyspan import __version__
+from keyspan.channel.programs import executable
 from keyspan.cli import keyspan as group
 from tests.support.programs import linux_only, needs
 
@@ -47,6 +48,25 @@ def test_a_mistyped_connection_gets_a_suggestion_from_every_command(keyspan, dem
         assert "Did you mean 'demo'?" in keyspan.run(*arguments, code=1).stderr, arguments
 
 
+def test_a_mistake_in_the_config_is_not_taken_for_an_unknown_name(keyspan):
+    keyspan.config.write_text("[connections.demo")
+
+    for arguments in (["rule", "demo"], ["snippet", "demo"], ["install", "zed", "demo"]):
+        assert "config.toml has a mistake" in keyspan.run(*arguments, code=1).stderr, arguments
+
+
+def test_an_empty_glob_is_wrong_usage(keyspan):
+    assert "GLOB is empty" in keyspan.run("rule", "demo", "", "deny", code=2).stderr
+
+
+@linux_only
+def test_output_that_cannot_be_written_gets_a_plain_error(keyspan):
+    done = keyspan.run("-c", '"$0" assistants >/dev/full', executable("keyspan"), program="sh", code=None)
+
+    assert done.returncode
+    assert "No space left" in done.stderr
+
+
 def test_listing_imports_nothing_slow(keyspan, demo):
     imports = keyspan.run("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
@@ -70,6 +90,7 @@ def test_bash_completes_commands_and_names_and_starts_no_hub(keyspan, demo):
     assert complete("keyspan connect dem") == ["demo"]
     assert complete("keyspan call demo who") == ["whoami"]
     assert complete("keyspan space demo t") == ["team"]
+    assert complete("keyspan install cursor demo --space t") == complete("keyspan connect demo --space t") == ["team"]
 
     keyspan.stop_hub()
     assert complete("keyspan tools d") == []

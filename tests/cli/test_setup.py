@@ -36,6 +36,16 @@ def test_a_pinned_space_is_written_by_its_id_and_a_mistyped_one_is_refused(keysp
     assert servers("cursor")["demo"]["args"] == pasted["demo"]["args"] == ["demo", "--space", "personal"]
 
 
+def test_a_pinned_entry_never_has_an_unpinned_one_beside_it(keyspan, demo):
+    def installed(*arguments):
+        keyspan.run("install", "cursor", *arguments, "--yes")
+        return [entry["args"][1:] for entry in servers("cursor").values()]
+
+    assert installed("demo") == [[]]
+    assert installed("demo", "--space", "personal") == installed() == [["--space", "personal"]]
+    assert installed("demo", "--space", "team") == [["--space", "personal"], ["--space", "team"]]
+
+
 def test_with_no_name_each_connection_gets_an_entry_with_its_own_tools(keyspan, demo):
     keyspan.run("add", demo.url, "--name", "second")
 

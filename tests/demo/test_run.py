@@ -59,6 +59,21 @@ def test_a_tour_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
+@linux_only
+def test_a_demo_ended_while_its_hub_starts_leaves_nothing(keyspan, tmp_path):
+    def hubs():
+        processes = psutil.process_iter(["cmdline", "environ"], ad_value=None)
+        ours = [each for each in processes if (each.info["environ"] or {}).get("TMPDIR") == str(tmp_path)]
+        return [each for each in ours if "keyspan.hub" in (each.info["cmdline"] or [])]
+
+    with demo_in_a_terminal(b"", tmp_path) as tour:
+        wait_until(hubs, "the hub to be spawned")
+        tour.terminate()
+        assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
+    wait_until(lambda: not hubs(), "the hub to end")
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_tray_gets_a_throwaway_home_that_goes_even_after_a_failure(keyspan):
     seen = {}
 

@@ -5,7 +5,7 @@ import re
 import stat
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -88,7 +88,7 @@ class ConfigFile:
         try:
             for (name, project), entry in changes.items():
                 inside = (self.assistant.projects, project) if project else ()
-                editor = Json(comments=True, inside=inside) if inside else syntax
+                editor = replace(syntax, inside=inside) if isinstance(syntax, Json) else syntax
                 text = editor.drop(text, section, name) if entry is None else editor.put(text, section, name, entry)
                 expected = _with(expected, [*inside, section, name], entry)
             if not changes or {section: {}, **syntax.parse(text)} == expected:

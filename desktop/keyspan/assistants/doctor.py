@@ -75,7 +75,8 @@ def _check_assistant(hub: Client | None, assistant: Assistant, name: str | None,
 def _check_entry(assistant: Assistant, finding: Finding, done: str) -> Check:
     subject = f"{assistant.title}: {finding.slot}"
     if not finding.fault:
-        return Check(subject=subject, ok=True, detail="The entry is in place.")
+        off = f", but switched off in {assistant.title}" if finding.switched_off else ""
+        return Check(subject=subject, ok=True, detail=f"The entry is in place{off}.")
     if done:
         return Check(subject=subject, ok=True, fixed=True, detail=f"{finding.fault} {done}")
     remedy = f"`keyspan doctor --fix` {'writes the entry anew' if finding.repaired else 'takes the entry out'}."

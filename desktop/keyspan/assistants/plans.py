@@ -21,6 +21,7 @@ from keyspan.assistants.preview import preview
 from keyspan.channel.client import Client
 from keyspan.channel.names import unknown_connection
 from keyspan.channel.requests import Status
+from keyspan.errors import Problem
 from keyspan.text import one_line, suggestion
 
 
@@ -84,9 +85,14 @@ def plan(file: ConfigFile, wanted: Changes, warnings: Iterable[str] = (), *, rem
 
 
 def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, space: str | None = None) -> Plan:
-    """Give the assistant these connections, or ALL. Another server's entry is never overwritten."""
-    connections = hub.ask(Status()).connections
-    names = [connection.name for connection in connections]
+    """Give the assistant these connections, or ALL. Another server's entry is never overwritten.
+
+    A pinned entry never gets an unpinned one beside it, through which the assistant could reach another space.
+    """
+    status = hub.ask(Status())
+    if status.problem:
+        raise Problem(status.problem)
+    names = [connection.name for connection in status.connections]
     file = ConfigFile.read(assistant)
     entries = [entry for entry in entries_in(file) if not entry.slot.project]
     present = {entry.arguments: entry.slot.name for entry in entries}
@@ -103,8 +109,12 @@ def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, s
         if target != ALL and target not in names:
             raise unknown_connection(target, names)
         arguments = bridge_arguments(target, space)
-        name = present.get(arguments) or entry_name(assistant, target, {*taken, *served})
-        if arguments not in present and (usual := entry_name(assistant, target)) != name:
+        if not space and arguments not in present and (pinned := [key for key in present if target_of(key) == target]):
+            arguments = pinned[0]
+            warnings.append(f"'{one_line(present[arguments])}' stays pinned to its space. To undo that, uninstall it.")
+        old = present.get(arguments) or present.get(bridge_arguments(target))
+        name = old or entry_name(assistant, target, {*taken, *served})
+        if not old and (usual := entry_name(assistant, target)) != name:
             warnings.append(f"{assistant.title} already has an entry called '{usual}', so this one is '{name}'.")
         wanted[Slot(name)] = bridge_entry(assistant, name, arguments, file.servers.get(Slot(name)))
         served[name] = target
@@ -114,7 +124,7 @@ def plan_install(hub: Client, assistant: Assistant, targets: Sequence[str], *, s
         for slot in file.servers
         if slot.project and slot not in ours and Slot(slot.name) in wanted
     ]
-    return plan(file, wanted, warnings + limit_warnings(hub, assistant, served, connections))
+    return plan(file, wanted, warnings + limit_warnings(hub, assistant, served, status.connections))
 
 
 def plan_uninstall(assistant: Assistant, targets: Sequence[str] = ()) -> Plan:

@@ -23,6 +23,7 @@ class Finding:
     """Empty if all is well."""
     repaired: dict[str, Any] | None = field(repr=False)
     """What the entry should be. None if it should go."""
+    switched_off: bool = False
 
 
 def findings(file: ConfigFile, status: Snapshot | None) -> Iterator[Finding]:
@@ -30,7 +31,7 @@ def findings(file: ConfigFile, status: Snapshot | None) -> Iterator[Finding]:
     for entry in entries_in(file):
         if _may_exist(entry.target, status):
             repaired = bridge_entry(file.assistant, entry.slot.name, entry.arguments, file.servers[entry.slot])
-            yield Finding(entry.slot, entry.target, _fault(entry), repaired)
+            yield Finding(entry.slot, entry.target, _fault(entry), repaired, entry.switched_off)
         else:
             yield Finding(entry.slot, entry.target, f"There is no connection named '{one_line(entry.target)}'.", None)
     for slot, arguments in dropped_from(file).items():

@@ -83,3 +83,6 @@ def main() -> None:
     except Problem as problem:
         warn(problem.what, label="Error", remedy=problem.remedy)
         sys.exit(1)
+    except OSError as error:  # Such as a full disk under stdout.
+        warn(f"{error}.", label="Error")
+        sys.exit(1)

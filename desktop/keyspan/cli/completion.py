@@ -21,7 +21,7 @@ def completion(context: click.Context, shell: str) -> None:
 
     \b
     bash, in ~/.bashrc:   eval "$(keyspan completion bash)"
-    zsh, in ~/.zshrc:     eval "$(keyspan completion zsh)"
+    zsh, after compinit:  eval "$(keyspan completion zsh)"
     fish:                 keyspan completion fish > ~/.config/fish/completions/keyspan.fish
     """
     from click.shell_completion import get_completion_class
@@ -48,7 +48,9 @@ def tool_names(context: click.Context, parameter: click.Parameter, typed: str) -
 
 
 def space_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    chosen = [connection for connection in _connections() if connection.name == context.params.get("name")]
+    given = context.params
+    names = (given.get("name"), given.get("target"), *(given.get("names") or ()), *context.args)
+    chosen = [connection for connection in _connections() if connection.name in names]
     return _starting(typed, (space.id for connection in chosen for space in connection.spaces))
 
 

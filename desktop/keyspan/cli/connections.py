@@ -59,6 +59,7 @@ def remove(name: str) -> None:
     from keyspan.assistants import survey
 
     _tell(ask(Remove(name), "Revoking"))
+    say(f"Removed {name}.")
     for setup in survey():
         if any(entry.target == name for entry in setup.entries + setup.project_entries):
             warn(f"{setup.assistant.title} still has an entry for it: keyspan uninstall {setup.assistant.id} {name}")

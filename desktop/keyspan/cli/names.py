@@ -15,7 +15,10 @@ optional_name_argument = click.argument("name", required=False, shell_complete=c
 
 
 def connection_called(name: str) -> ConnectionView:
-    connections = {connection.name: connection for connection in ask(Status()).connections}
+    status = ask(Status())
+    if status.problem:
+        raise Problem(status.problem)
+    connections = {connection.name: connection for connection in status.connections}
     if name not in connections:
         raise unknown_connection(name, connections)
     return connections[name]

@@ -18,12 +18,21 @@ from keyspan.text import one_line, visible
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _GAP = "  "
+_INDENT = "    "
 _NARROWEST = 24
+"""The last column, which is mostly prose, is cut down to this before it gets a line of its own."""
 
 
 class Coloured(NamedTuple):
     text: str
     colour: str | None
+
+
+class _Band(NamedTuple):
+    """The columns that share a line."""
+
+    indent: str
+    widths: dict[int, int]
 
 
 def show(text: str, colour: str | None = None) -> None:
@@ -53,28 +62,22 @@ def show_json_text(text: str, indent: int = 2) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Sequence[Sequence[str | Coloured]]) -> None:
-    """One line for each row, so that grep works. Empty columns are left out, and the last is cut to fit a terminal.
+    """Empty columns are left out. In a pipe a row is one line, so that grep works.
 
+    In a terminal, columns that do not fit go onto further lines, and a line that is still too long is cut.
     Not rich's tables: they take seconds over ten thousand rows.
     """
+    header = [Coloured(heading.upper(), None) for heading in headings]
     cells = [[_cell(cell) for cell in row] for row in rows]
-    columns = [index for index in range(len(headings)) if any(row[index].text for row in cells)]
-    widths = {index: max(len(headings[index]), *(_width(row[index].text) for row in cells)) for index in columns[:-1]}
-    room = 1000
-    if sys.stdout.isatty():
-        room = max(shutil.get_terminal_size().columns - sum(width + len(_GAP) for width in widths.values()), _NARROWEST)
-
-    def line(row: Sequence[Coloured], *, bold: bool = False) -> str:
-        padded = [
-            _styled(row[index].text, fg=row[index].colour, bold=bold) + " " * (width - _width(row[index].text))
-            for index, width in widths.items()
-        ]
-        last = row[columns[-1]]
-        cut = last.text if len(last.text) <= room else last.text[: room - 1] + "…"
-        return _GAP.join([*padded, _styled(cut, fg=last.colour, bold=bold)]).rstrip()
-
-    header = line([Coloured(heading.upper(), None) for heading in headings], bold=True)
-    click.echo("\n".join([header, *map(line, cells)]))
+    widths = {
+        index: max(_width(row[index].text) for row in [header, *cells])
+        for index in range(len(header))
+        if any(row[index].text for row in cells)
+    }
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    bands = _bands(widths, room)
+    lines = (_line(row, band, bold=row is header) for row in [header, *cells] for band in bands)
+    click.echo("\n".join(filter(None, lines)))
 
 
 @contextmanager
@@ -110,6 +113,34 @@ def listing(as_json: bool, items: Sequence[Any], headings: Sequence[str], row: C
         show_table(headings, [row(item) for item in items])
     else:
         say(none)
+
+
+def _bands(widths: dict[int, int], room: int) -> list[_Band]:
+    bands, left = [_Band("", {})], room
+    for index, width in widths.items():
+        if bands[-1].widths and left < (min(width, _NARROWEST) if index == max(widths) else width):
+            bands.append(_Band(_INDENT, {}))
+            left = room - len(_INDENT)
+        bands[-1].widths[index] = max(min(width, left), 1)
+        left -= width + len(_GAP)
+    return bands
+
+
+def _line(row: Sequence[Coloured], band: _Band, *, bold: bool) -> str:
+    parts = []
+    for index, width in band.widths.items():
+        text = _cut(row[index].text, width)
+        parts.append(_styled(text, fg=row[index].colour, bold=bold) + " " * (width - _width(text)))
+    return (band.indent + _GAP.join(parts)).rstrip()
+
+
+def _cut(text: str, width: int) -> str:
+    if _width(text) <= width:
+        return text
+    text = text[:width]
+    while _width(text) >= width:
+        text = text[:-1]
+    return text + "…"
 
 
 def _cell(cell: str | Coloured) -> Coloured:

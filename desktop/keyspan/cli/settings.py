@@ -42,7 +42,7 @@ def get(key: str | None, as_json: bool) -> None:
 
 @config.command("set")
 @click.argument("key", metavar="KEY", type=_KEY)
-@click.argument("value", required=False)
+@click.argument("value", required=False, shell_complete=click.Path().shell_complete)
 def set_setting(key: str, value: str | None) -> None:
     """Change a setting. For proxy-password, give no VALUE: it is read unseen."""
     if key == _SECRET:

@@ -7,7 +7,7 @@ import click
 
 from keyspan.channel.client import Client
 from keyspan.channel.requests import Status
-from keyspan.cli.completion import assistant_ids, connection_names
+from keyspan.cli.completion import assistant_ids, connection_names, space_ids
 from keyspan.cli.keyboard import at_terminal, confirm
 from keyspan.cli.names import connection_called, space_id
 from keyspan.cli.output import Coloured, json_option, say, show, show_json, show_table, spinner, warn
@@ -20,7 +20,7 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 _assistant_argument = click.argument("assistant", shell_complete=assistant_ids)
 _names_argument = click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=connection_names)
-_space_option = click.option("--space", metavar="ID", help="Pin this assistant to one space.")
+_space_option = click.option("--space", metavar="ID", shell_complete=space_ids, help="Pin this assistant to one space.")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 

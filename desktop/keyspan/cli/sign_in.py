@@ -8,7 +8,7 @@ import click
 from keyspan.channel.browser import can_open_browser
 from keyspan.channel.requests import ConfirmAccount, Connect, PasteRedirect
 from keyspan.channel.views import ConnectionView, Phase, Progress, SignIn, State, Way
-from keyspan.cli.completion import targets
+from keyspan.cli.completion import space_ids, targets
 from keyspan.cli.dialogue import Dialogue, Typed
 from keyspan.cli.keyboard import at_terminal, prompt
 from keyspan.cli.options import connection_options, read_options
@@ -28,7 +28,7 @@ _DOING = {
 @click.command(context_settings={"allow_extra_args": True})
 @click.argument("target", metavar="NAME|URL|PROVIDER", shell_complete=targets)
 @connection_options
-@click.option("--space", metavar="ID", help="Choose this space.")
+@click.option("--space", metavar="ID", shell_complete=space_ids, help="Choose this space.")
 @click.option("--no-browser", is_flag=True, help="Print the link, and accept the pasted redirect URL.")
 @click.option("--device", is_flag=True, help="Sign in by typing a code on another device.")
 @click.option("--switch-account", is_flag=True, help="Accept another account than before, without asking.")

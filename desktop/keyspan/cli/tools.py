@@ -83,6 +83,8 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
 
     Rules beat defaults, and the most specific one wins. Quote a GLOB, as in: keyspan rule docs 'delete_*' deny
     """
+    if glob == "":
+        raise click.UsageError("GLOB is empty. For every tool, give '*'.")
     if asking and not (glob or remove):
         ask(SetRules(name, {"*": Rule.ALLOW if asking == "off" else None}))
         say(f"Asking is {asking} for {name}. Its other rules still apply.")

@@ -5,6 +5,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -22,9 +23,8 @@ def run(open_tray: Callable[[str], int] | None) -> int:
     """Give `open_tray` the provider's catalog id or, with no tray to open, give a tour in the terminal."""
     with _tidy_on_signals(), Provider() as provider, _throwaway_home() as home:
         provider.add_to_catalog(home)
-        with Client() as hub:
-            hub.ask(SetSetting("key-file", str(home / "demo.key")))  # The user's keychain is left alone.
-            hub.ask(SetSetting("proxy", "none"))
+        with ThreadPoolExecutor() as aside:  # Ctrl-C then waits for it: a hub that is still starting cannot be stopped.
+            aside.submit(_start_hub, home).result()
         click.echo(f"{provider.title} is running at {provider.url}. Nothing here touches your own connections.")
         if open_tray:
             click.echo(f"To try commands too, set KEYSPAN_HOME={home} in another terminal. Ctrl-C ends the demo.")
@@ -32,6 +32,12 @@ def run(open_tray: Callable[[str], int] | None) -> int:
                 return open_tray(provider.id)
         tour(provider)
         return 0
+
+
+def _start_hub(home: Path) -> None:
+    with Client() as hub:
+        hub.ask(SetSetting("key-file", str(home / "demo.key")))  # The user's keychain is left alone.
+        hub.ask(SetSetting("proxy", "none"))
 
 
 @contextmanager

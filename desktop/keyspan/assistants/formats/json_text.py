@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ class Json:
     """The keys that lead to the object which holds the section. Each must be there."""
 
     def parse(self, text: str) -> Any:
+        with suppress(json.JSONDecodeError):  # Much quicker, and the largest files are plain JSON.
+            return json.loads(text)
         plain = _plain(text)
         if plain != text and not self.comments:
             first = next(index for index, character in enumerate(text) if character != plain[index])
@@ -42,7 +45,7 @@ class Json:
             raise Malformed(error.lineno, error.msg.removesuffix(" at")) from None
 
     def put(self, text: str, section: str, name: str, entry: dict[str, Any]) -> str:
-        if not _plain(text).strip():
+        if not self._standard(text).strip():
             text = splice_lines(text, len(text), len(text), ["{}"])
         holder = self._holder(text)
         servers = holder.child(section)
@@ -53,8 +56,11 @@ class Json:
             text = servers.drop(member)
         return text
 
+    def _standard(self, text: str) -> str:
+        return _plain(text) if self.comments else text
+
     def _holder(self, text: str) -> "_Object":
-        plain = _plain(text)
+        plain = self._standard(text)
         holder = _Object(text, plain, plain.index("{"))
         for key in self.inside:
             inner = holder.child(key)
