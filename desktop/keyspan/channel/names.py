@@ -22,5 +22,9 @@ def unknown_connection(name: str, known: Iterable[str]) -> Problem:
 
 def space_called(typed: str, spaces: Sequence[Space]) -> Space | None:
     """By id, or by a name that only one has."""
-    found = [space for space in spaces if space.id == typed] or [space for space in spaces if space.name == typed]
+    found = (
+        [space for space in spaces if space.id == typed]
+        or [space for space in spaces if space.name == typed]
+        or [space for space in spaces if space.name.casefold() == typed.casefold()]
+    )
     return found[0] if len(found) == 1 else None
