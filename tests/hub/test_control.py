@@ -1,4 +1,4 @@
-from keyspan.channel.requests import Add, Options, Role, SetRules, Status
+from keyspan.channel.requests import Add, Diagnose, Options, Role, SetRules, Status
 from keyspan.channel.views import Rule, Snapshot
 
 
@@ -15,3 +15,12 @@ def test_a_watcher_is_told_of_a_change_that_its_own_status_request_uncovers(keys
     keyspan.config.write_text(f'[connections.demo]\nurl = "{provider.url}"\n')
     control.ask(Status())
     assert [view.name for view in control.received(Snapshot)[-1].connections] == ["demo"]
+
+
+def test_the_doctor_notices_a_space_argument_that_no_tool_takes(keyspan, provider):
+    keyspan.add_to_catalog(provider)
+    keyspan.connect(provider, space="team")
+    [entry] = (keyspan.home / "providers").iterdir()
+    entry.write_text(entry.read_text().replace("space_id", "spaceid"))
+    [failure] = [check for check in keyspan.ask(Diagnose("demo")) if not check.ok]
+    assert "not kept to a space. Did you mean 'space_id'?" in failure.detail
