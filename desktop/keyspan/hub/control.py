@@ -192,6 +192,7 @@ async def _look_at_keychain(hub: Hub) -> None:
             return
         for locker in unread:
             locker.locked = locked if locker.in_memory is None else None
+        hub.changed()
 
 
 def _look_at_saved_tools(hub: Hub) -> None:
