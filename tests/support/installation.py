@@ -19,7 +19,7 @@ from tests.support.browser import Browser
 from tests.support.control import Control
 from tests.support.waiting import PATIENCE, wait_until
 
-_FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_HOME", "CLAUDE_CONFIG_DIR")
+_FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_", "CLAUDE_", "CLINE_")
 """Prefixes of the variables that lead to the real user's desktop and assistants."""
 
 
