@@ -12,6 +12,7 @@ To import: `needs` and `node` from tests.support.programs, `wait_until` from tes
 from tests.support.assistant.
 """
 
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -26,6 +27,11 @@ from tests.support.keychain import Keychain
 from tests.support.programs import needs
 
 _CAPTURED = pytest.StashKey()
+
+
+def pytest_configure():
+    """A script's background job ignores Ctrl-C, and the programs under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)
