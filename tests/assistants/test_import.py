@@ -65,6 +65,12 @@ def test_a_dry_run_changes_nothing(keyspan):
     assert names(keyspan) == []
 
 
+def test_a_dry_run_says_what_could_not_be_imported(keyspan):
+    place("cursor", {"wiki": {"url": f"{SAMPLE_URL}?token={KEY}"}})
+
+    assert "Its address holds a key" in keyspan.run("import", "--dry-run").stderr
+
+
 def test_two_keys_for_one_server_stay_two_connections(keyspan, keyed):
     place("cursor", {"Work Wiki": entry(keyed), "home": entry(keyed, "PLAIN-3")})
 
@@ -142,6 +148,27 @@ def test_an_entry_whose_key_cannot_be_read_keeps_working_until_keyspan_has_one(k
     keyspan.run("connect", "wiki", "--api-key", stdin=KEY)
     keyspan.run("import", "--yes")
     assert servers("vscode")["wiki"]["args"] == ["wiki"]
+
+
+def test_a_key_that_becomes_readable_is_taken_when_importing_again(keyspan, keyed):
+    original = {"url": keyed.url, "headers": {"Authorization": "Bearer ${env:WIKI_KEY}", "X-Tenant-Key": "blue"}}
+    place("cursor", {"wiki": original})
+
+    assert "lacks its key" in keyspan.run("import", "--yes").stderr
+    assert servers("cursor") == {"wiki": original}
+
+    keyspan.run("import", "--yes", env={"WIKI_KEY": KEY})
+    assert servers("cursor")["wiki"]["args"] == ["wiki"]
+    assert key_used(keyspan, keyed, "wiki") == KEY
+
+
+def test_a_header_that_is_no_key_goes_beside_a_sign_in(keyspan, provider):
+    place("vscode", {"wiki": {"url": provider.url, "headers": {"X-Toolsets": "repos"}}})
+
+    assert "keyspan connect wiki" in keyspan.run("import", "--yes").stderr
+    keyspan.run("connect", "wiki")
+
+    assert provider.seen("tools/list")[-1].headers["x-toolsets"] == "repos"
 
 
 def test_what_cannot_be_imported_stays_and_the_rest_goes_on(keyspan, keyed):

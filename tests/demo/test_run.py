@@ -1,8 +1,8 @@
 import os
 import signal
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from subprocess import PIPE, STDOUT
+from subprocess import PIPE, STDOUT, TimeoutExpired
 
 import psutil
 import pytest
@@ -25,6 +25,14 @@ def test_the_tour_goes_the_whole_way_unattended_and_leaves_nothing(keyspan, tmp_
     assert set(keyspan.user_home.rglob("*")) == before
     assert not list(tmp_path.iterdir())
     assert not keyspan.browser.tabs
+
+
+@linux_only
+def test_a_display_that_cannot_be_reached_leaves_nothing(keyspan, tmp_path):
+    variables = {"TMPDIR": str(tmp_path), "DISPLAY": str(keyspan.folder / "no-display"), "QT_QPA_PLATFORM": "xcb"}
+
+    assert "cannot reach the desktop" in keyspan.run("demo", env=variables, code=1).stderr
+    assert not list(tmp_path.iterdir())
 
 
 @contextmanager
@@ -60,17 +68,21 @@ def test_a_tour_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
 
 
 @linux_only
-def test_a_demo_ended_while_its_hub_starts_leaves_nothing(keyspan, tmp_path):
-    def hubs():
-        processes = psutil.process_iter(["cmdline", "environ"], ad_value=None)
-        ours = [each for each in processes if (each.info["environ"] or {}).get("TMPDIR") == str(tmp_path)]
-        return [each for each in ours if "keyspan.hub" in (each.info["cmdline"] or [])]
+def test_a_demo_ended_while_its_hub_starts_leaves_nothing(keyspan, tmp_path, monkeypatch):
+    gate = keyspan.folder / "gate"
+    os.mkfifo(gate)
+    held_back = f"import sys\nif 'keyspan.hub' in sys.orig_argv: open({str(gate)!r}).read()"
+    (keyspan.folder / "sitecustomize.py").write_text(held_back)
+    monkeypatch.setenv("PYTHONPATH", str(keyspan.folder), prepend=os.pathsep)
 
     with demo_in_a_terminal(b"", tmp_path) as tour:
-        wait_until(hubs, "the hub to be spawned")
-        tour.terminate()
+        with gate.open("w"):
+            [launcher] = psutil.Process(tour.pid).children()
+            tour.terminate()
+            with suppress(TimeoutExpired):  # Long enough for a demo that does not wait for its hub to be gone.
+                tour.wait(1)
         assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
-    wait_until(lambda: not hubs(), "the hub to end")
+    wait_until(lambda: has_ended(launcher.pid), "the hub to have started")
     assert not list(tmp_path.iterdir())
 
 

@@ -26,6 +26,10 @@ class Imported:
     problem: str = ""
     """Why there is no connection."""
 
+    @property
+    def signed_in(self) -> bool:
+        return self.connection is not None and self.connection.state in (State.CONNECTED, State.NEEDS_SPACE)
+
 
 def import_remotes(hub: Client, remotes: Sequence[Remote]) -> list[Imported]:
     """Make a connection for each, with its keys in the keychain. No assistant's file changes.
@@ -56,7 +60,7 @@ def plan_swap(assistant: Assistant, results: Sequence[Imported]) -> Plan:
             continue
         if remote not in current:
             raise changed_meanwhile(file.path)
-        if remote.lacks_key and connection.state != State.CONNECTED:
+        if remote.lacks_key and not result.signed_in:
             warnings.append(
                 f"'{remote.name}' stays as it is, since Keyspan lacks its key. "
                 f"Connect {connection.name}, then import again."
@@ -75,8 +79,7 @@ def _connection_for(hub: Client, remote: Remote, remotes: Sequence[Remote], done
     same_server = {found.name: found for found in connections if found.url.rstrip("/") == remote.url.rstrip("/")}
     earlier = read_ledger().imported.get(_ledger_key(remote), {})
     if known := same_server.get(earlier.get(remote.slot.name, "")):
-        # The file's key may be newer than the one that came from it before.
-        return hub.ask(Add(known.name, secrets=remote.secrets)) if known.way == Way.KEY and remote.has_keys else known
+        return _updated(hub, known, remote)
 
     # An assistant has entries of two names for a reason, such as two accounts: one never gets the other's connection.
     rivals = [each for each in remotes if each.assistant == remote.assistant and each.slot.name != remote.slot.name]
@@ -94,6 +97,15 @@ def _connection_for(hub: Client, remote: Remote, remotes: Sequence[Remote], done
     connection = hub.ask(Add(remote.url, replace(remote.options, name=name), remote.secrets))
     if remote.hidden_tools:
         hub.ask(SetRules(connection.name, dict.fromkeys(remote.hidden_tools, Rule.DENY)))
+    return connection
+
+
+def _updated(hub: Client, connection: ConnectionView, remote: Remote) -> ConnectionView:
+    """The entry's key may be newer than when it was imported before, or readable only now."""
+    if remote.has_keys and connection.state == State.NEW:
+        return hub.ask(Add(connection.name, remote.options, remote.secrets))
+    if remote.has_keys and connection.way == Way.KEY:
+        return hub.ask(Add(connection.name, secrets=remote.secrets))
     return connection
 
 

@@ -66,7 +66,9 @@ class Plan:
         if backup:
             sentences.append(f"The old file is kept as {backup}.")
         if self._removes_keys:
-            sentences.append("That backup still holds the keys in plain text: delete it once all works.")
+            sentences.append(
+                "That backup still holds the keys in plain text, as may older ones. Delete them once all works."
+            )
         sentences.append(self.assistant.next_step or f"Restart {self.assistant.title} if it is running.")
         return Applied(backup=backup, message="\n".join(sentences))
 

@@ -17,7 +17,7 @@ from keyspan.text import one_line
 _BRACED = r"(?:\$\{(?:env:)?|\{env:|\{(?=file:))(?P<braced>[^}]+?)(?::-(?P<default>[^}]*))?\}"
 _BARE = r"|\$(?P<bare>[A-Za-z_]\w*)"
 _PORTLESS = re.compile(r"^http://[\w.]+(?=/|$)")
-_SECRET_PARAMETER = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
+_SECRET_NAME = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,9 +123,8 @@ class Draft:
             if variable not in self.used_variables:
                 self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
         options = dict(self.options)
-        authorized = any(name.lower() == "authorization" for name in self.headers)
-        if self.headers and not authorized and options.keys() & {"client_id", "client_metadata_url", "scopes"}:
-            options.setdefault("way", Way.OAUTH)  # The headers go beside a sign-in, not in place of one.
+        if self.headers and not self._signs_in_by_header():
+            options.setdefault("way", Way.OAUTH)  # If the server asks for no sign-in, the headers alone still do.
         return Remote(
             assistant=self.assistant,
             slot=self.slot,
@@ -138,6 +137,14 @@ class Draft:
             lacks_key=self.lacks_key,
         )
 
+    def _signs_in_by_header(self) -> bool:
+        """Headers can also go beside a sign-in, as when they choose a tenant or a set of tools."""
+        if self.lacks_key:
+            return False
+        if self.options.keys() & {"client_id", "client_metadata_url", "scopes"}:
+            return "authorization" in map(str.lower, self.headers)
+        return any(map(_SECRET_NAME.search, self.headers))
+
     def _address(self) -> tuple[str, str]:
         url = (self.expand(self.url) or "").strip()
         try:
@@ -146,7 +153,7 @@ class Draft:
             return "", "Its address is not a URL."
         if not parts.hostname:
             return "", "Its address is not a URL, or needs a variable that has no value here."
-        if "@" in parts.netloc or any(_SECRET_PARAMETER.search(name) for name, _ in parse_qsl(parts.query)):
+        if "@" in parts.netloc or any(_SECRET_NAME.search(name) for name, _ in parse_qsl(parts.query)):
             return (
                 f"{parts.scheme}://{parts.hostname}/…",
                 "Its address holds a key, and Keyspan keeps keys only in headers. Connect to the server anew.",

@@ -59,7 +59,9 @@ def demo(context: click.Context) -> None:
     if not has_display():
         context.exit(run(None))
     from keyspan.tray import run as open_tray
+    from keyspan.tray.launch import start_qt
 
+    start_qt()  # First: if it cannot reach the display it ends the process, with no chance to tidy up.
     context.exit(run(open_tray))
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from keyspan.channel.client import Client
-from keyspan.channel.views import State
 from keyspan.cli.completion import assistant_ids
 from keyspan.cli.keyboard import confirm
 from keyspan.cli.output import say, show_table, spinner, warn
@@ -80,7 +79,7 @@ def _show(remotes: Sequence["Remote"]) -> None:
     rows = [(remote.assistant.title, remote.name, "yes" * remote.has_keys, remote.url) for remote in remotes]
     show_table(("Assistant", "Entry", "Has keys", "Server"), rows)
     for remote in remotes:
-        for note in remote.notes:
+        for note in filter(None, (remote.obstacle, *remote.notes)):
             warn(note, label=_label(remote))
 
 
@@ -88,8 +87,7 @@ def _tell(results: Sequence["Imported"]) -> None:
     for result in results:
         entry = _label(result.remote)
         if connection := result.connection:
-            ready = connection.state == State.CONNECTED or (result.remote.secrets.headers and not result.remote.notes)
-            next_step = "" if ready else f" Sign in with: keyspan connect {connection.name}"
+            next_step = "" if result.signed_in else f" Sign in with: keyspan connect {connection.name}"
             say(f"{entry} is now the connection {connection.name}.{next_step}")
         else:
             warn(f"{entry} was not imported. {result.problem}", label="Error")
