@@ -46,5 +46,18 @@ def test_a_mistake_in_the_config_file_is_shown_until_it_is_put_right(keyspan, de
     user.sees("last good settings", "config.toml", "Connected to Team")
     assert icon.mood is Mood.NEEDS_YOU
     keyspan.config.write_text(good)
-    keyspan.run("list")
+    user.click("Check again")
     user.no_longer_sees("last good settings")
+
+
+def test_a_hub_that_never_had_good_settings_does_not_claim_to_use_them(keyspan, demo, app, user):
+    keyspan.config.write_text("[oops")
+    keyspan.kill_hub()
+    user.sees("Keyspan cannot read its settings.", "config.toml")
+
+
+def test_an_edit_by_hand_shows_when_the_user_comes_back_to_the_window(keyspan, demo, app, user):
+    user.sees("Connected to Team")
+    keyspan.config.write_text(keyspan.config.read_text().replace('"team"', '"personal"'))
+    user.come_back_to(app.window)
+    user.sees("Connected to Personal")

@@ -37,7 +37,7 @@ def test_in_the_window_and_its_tooltips(marked_up, app, user):
 
 def test_in_the_approval_prompt(keyspan, marked_up, app, user):
     keyspan.assistant("demo", name="<u>Me").start_call("<i>tool", {"text": MARKUP})
-    user.sees("<u>Me wants to run", f"text \t{SHOWN}", f"<i>tool: {SHOWN}")
+    user.sees("<u>Me wants to run", f"text\t{SHOWN}", f"<i>tool: {SHOWN}")
     assert_no_label_reads_markup(user)
 
 

@@ -50,3 +50,12 @@ def test_coloured_text_follows_a_change_of_theme(demo, app, user, darken):
     darken()
     user.wait(lambda: status.palette().windowText().color().lightness() > 140)
     assert user.control("Connections").palette().highlightedText().color().lightness() > 140
+
+
+def test_tab_goes_round_the_whole_window_in_the_order_of_the_page(demo, app, user):
+    user.button("Switch…")
+    user.control("Connections").setFocus()
+    assert user.tab_around() == [
+        *("Connections", "Sections", "Revoke…", "More", "Views of this connection", "Switch…"),
+        *("Add to my assistants…", "Ask before a tool changes anything", "Connect…"),
+    ]

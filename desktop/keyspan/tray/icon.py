@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from PySide6.QtCore import QObject, QTimer
+from PySide6.QtGui import QActionGroup, QPalette, QShowEvent
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
 from keyspan.channel.views import ConnectionView
@@ -12,7 +13,18 @@ from keyspan.tray.background import in_background, on_gui_thread
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.icons import Mood, app_icon, dot, tray_icon
 from keyspan.tray.kit.literal import for_control, for_desktop, for_panel
+from keyspan.tray.kit.theme import Tone
 from keyspan.tray.menu import SEPARATOR, Entry, entries, entries_without_hub
+
+
+class _Menu(QMenu):
+    """Its disabled items are there to be read, and the usual grey is too faint for that."""
+
+    def showEvent(self, event: QShowEvent) -> None:
+        palette = QPalette()
+        palette.setColor(QPalette.ColorGroup.Disabled, QPalette.ColorRole.Text, Tone.QUIET.ink())
+        self.setPalette(palette)
+        super().showEvent(event)
 
 
 class TrayIcon(QSystemTrayIcon):
@@ -23,7 +35,7 @@ class TrayIcon(QSystemTrayIcon):
         self._entries: list[Entry] = []
         self._notified = ""
         self._literal = for_panel if session_bus.panel_draws_menu() else for_control
-        self._menu = QMenu()
+        self._menu = _Menu()
         self.setContextMenu(self._menu)
         self.activated.connect(self._clicked)
         self.messageClicked.connect(lambda: commands.open_connection(self._notified))
@@ -79,9 +91,9 @@ class TrayIcon(QSystemTrayIcon):
     def _add(self, menu: QMenu, entry: Entry) -> None:
         text = self._literal(entry.text, 70)
         if entry.children:
-            submenu = menu.addMenu(text)
+            submenu = _Menu(text, menu)
             self._fill(submenu, entry.children)
-            action = submenu.menuAction()
+            action = menu.addMenu(submenu)
         else:
             action = menu.addAction(text)
             action.setEnabled(entry.action is not None)
@@ -89,6 +101,7 @@ class TrayIcon(QSystemTrayIcon):
             action.setIcon(dot(entry.dot))
             action.setIconVisibleInMenu(True)
         if entry.checked is not None:
+            action.setActionGroup(QActionGroup(menu))  # Drawn as one of several choices, not as a tick box.
             action.setCheckable(True)
             action.setChecked(entry.checked)
             action.triggered.connect(lambda: action.setChecked(bool(entry.checked)))  # Only the hub moves the tick.

@@ -1,5 +1,6 @@
 """Starts Qt and runs the app until it quits."""
 
+import functools
 import os
 import signal
 import socket
@@ -23,7 +24,7 @@ from keyspan.tray.kit.icons import app_icon
 
 
 def launch(connect_to: str | None, background: bool) -> int:
-    qt = _start_qt()
+    qt = start_qt()
     qt.setApplicationName("Keyspan")
     qt.setDesktopFileName("keyspan")
     qt.setWindowIcon(app_icon())
@@ -38,7 +39,8 @@ def launch(connect_to: str | None, background: bool) -> int:
     return code
 
 
-def _start_qt() -> QApplication:
+@functools.cache
+def start_qt() -> QApplication:
     """Qt aborts the process if it cannot reach the display, so its last message is the only chance to explain."""
 
     def explain(kind: QtMsgType, _context: QMessageLogContext, message: str) -> None:

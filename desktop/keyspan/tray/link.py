@@ -8,7 +8,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
 from keyspan.channel.client import Client
 from keyspan.channel.home import run_folder
-from keyspan.channel.requests import Reply, Request, Role, Watch
+from keyspan.channel.requests import Reply, Request, Role, Status, Watch
 from keyspan.channel.views import AnyEvent, ConnectionView, Snapshot, Stopping
 from keyspan.errors import HubDown, Problem
 from keyspan.tray.background import Errand, Failed, in_background, on_gui_thread, when_done
@@ -79,6 +79,10 @@ class HubLink(QObject):
             future = Future()
             future.set_exception(HubDown("Keyspan is not running.", "Start it from its window or menu, and try again."))
         return when_done(owner, future, then, failed or self.refused.emit)
+
+    def look_again(self) -> None:
+        """The hub notices an edited config.toml or an unlocked keychain only when it is asked something."""
+        self.ask(self, Status(), failed=lambda _: None)
 
     def close(self) -> None:
         self._closed = True

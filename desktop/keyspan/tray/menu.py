@@ -96,6 +96,7 @@ def _spaces(view: ConnectionView, commands: Commands) -> list[Entry]:
 
 
 def _approval(approval: Approval, commands: Commands) -> Entry:
-    text = f"{one_line(approval.assistant, 20)} wants to run {one_line(approval.tool.name, 30)}…"
+    who, tool = one_line(approval.assistant, 20), one_line(approval.tool.name, 30)
+    text = f"Timed out: {who} wanted to run {tool}…" if approval.timed_out else f"{who} wants to run {tool}…"
     tone = Tone.QUIET if approval.timed_out else Tone.WARNING
     return Entry(text, partial(commands.open_approval, approval.id), dot=tone)

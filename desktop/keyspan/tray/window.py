@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.cards import Banner
+from keyspan.tray.kit.focus import move_focus
 from keyspan.tray.kit.labels import hint
 from keyspan.tray.kit.layout import MARGIN, column, row
 from keyspan.tray.kit.theme import Tone
@@ -44,9 +45,7 @@ class Window(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(starting)
         content = column(self._banner, self._pages, spacing=16, margin=MARGIN, grow=self._pages)
-        divider = QFrame(frameShape=QFrame.Shape.VLine, frameShadow=QFrame.Shadow.Sunken)
-        divider.setFixedWidth(1)
-        self.setLayout(row(self._sidebar, divider, content, spacing=0, grow=content))
+        self.setLayout(row(self._sidebar, content, spacing=0, grow=content))
         self.resize(1000, 660)
         self.setMinimumSize(800, 520)
         self._sidebar.moved.connect(self._draw)
@@ -56,6 +55,14 @@ class Window(QWidget):
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._draw()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() is QEvent.Type.ActivationChange and self.isActiveWindow():
+            self._hub.look_again()
+        super().changeEvent(event)
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        return move_focus(self, forward)
 
     def _add_shortcuts(self) -> None:
         actions: dict[str, Callable[[], object]] = {
@@ -100,7 +107,8 @@ class Window(QWidget):
         if outage:
             self._banner.say(Tone.WARNING, outage.what, outage.remedy, ("Start Keyspan", self._hub.attach))
         elif snapshot.problem:
-            self._banner.say(Tone.DANGER, "Keyspan is using its last good settings.", snapshot.problem)
+            what = "is using its last good settings" if snapshot.connections else "cannot read its settings"
+            self._banner.say(Tone.DANGER, f"Keyspan {what}.", snapshot.problem, ("Check again", self._hub.look_again))
         elif waiting:
             self._banner.say(
                 Tone.BUSY, f"{count(waiting, 'call')} waiting for you", "", ("Answer", self.commands.attend)

@@ -3,9 +3,11 @@ import json
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
+from starlette.responses import JSONResponse
 
 from keyspan.channel.views import State, Way
 from keyspan.demo.ledger import Account
+from tests.support.programs import linux_only
 
 TWO_ACCOUNTS = [
     Account(id="you", email="you@example.com", spaces={"team": "Team"}),
@@ -45,7 +47,8 @@ def test_the_keyboard_alone_leads_from_first_run_to_an_entry_in_an_assistant(
         user.button(step)
         user.press(Qt.Key.Key_Return)
     user.no_longer_sees("All set")
-    user.sees("Connected to Personal", "you@example.com")
+    user.come_back_to(app.window)
+    user.sees("Connected to Personal", "you@example.com", "Added to Cursor")
     assert json.loads(cursor_config.read_text())["mcpServers"]["demo"]["args"] == ["demo"]
     assert len(keyspan.browser.tabs) == 1
 
@@ -65,7 +68,7 @@ def test_waiting_shows_a_countdown_and_a_link_and_cancel_ends_the_sign_in(keyspa
     browser.action = "stall"
     paste(user, provider.url)
     user.click("Sign in")
-    user.sees("The link works for another")
+    user.sees("Signing in to 127.0.0.1", "The link works for another")
     user.click("Copy link")
     assert QGuiApplication.clipboard().text() == browser.tab().url
     user.click("Cancel")
@@ -99,7 +102,7 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     user.sees("The API key is missing.")
     user.type("API key", "wrong")
     user.click("Connect")
-    user.wait(lambda: provider.seen(lambda request: request.status == 401 and "authorization" in request.headers))
+    user.sees("it was not kept")
     user.type("API key", " the-right-key-0123456789 ")
     assert "right" not in user.control("API key").displayText()
     user.click("Connect")
@@ -142,3 +145,39 @@ def test_a_server_that_is_already_connected_is_named_and_a_new_name_keeps_both(k
 
     user.sees("Use “second” in your assistants")
     assert [view["name"] for view in keyspan.json("list")] == ["demo", "second"]
+
+
+def test_tab_reaches_every_option_in_the_order_of_the_page(provider, app, user):
+    paste(user, provider.url)
+    user.button("mcp")
+    user.wait(user.button("Sign in").hasFocus)
+    assert user.tab_around() == ["Sign in", "Sign in with", "mcp", "More options", "Back"]
+
+
+def test_enter_presses_the_button_that_has_the_focus_and_not_the_default(demo, cursor_config, app, user):
+    user.click("Add to my assistants…")
+    add, decline = user.button("Add to my assistants"), user.button("Not now")
+    added = []
+    add.clicked.connect(lambda: added.append(True))
+    decline.setFocus()
+    user.wait(decline.hasFocus)
+    user.press(Qt.Key.Key_Return)
+    assert not added
+    user.no_longer_sees("Not now")
+
+
+@linux_only
+def test_with_no_keychain_the_advice_leads_to_settings_and_not_to_a_terminal(keyspan, provider, app, user):
+    keyspan.forget_key_file()
+    paste(user, provider.url)
+    user.click("Sign in")
+    user.sees("No keychain is available.", "encrypted file instead (see Settings).")
+    assert "keyspan config" not in user.screen()
+
+
+def test_a_refused_registration_leads_to_the_client_id_and_not_to_a_terminal(provider, app, user):
+    provider.fail("/register", JSONResponse({"error": "access_denied"}, 403))
+    paste(user, provider.url)
+    user.click("Sign in")
+    user.sees("enter its client ID under More options.")
+    assert "keyspan connect" not in user.screen()

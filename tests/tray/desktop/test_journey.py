@@ -15,9 +15,9 @@ def test_real_clicks_lead_from_first_launch_to_a_call_and_then_a_revoke(
     app = desktop.launch()
 
     desktop.click("Connect a service…")
-    desktop.click("Search, or paste")
+    desktop.click("Search, or paste*")
     desktop.xdotool("type", "demo notes")
-    desktop.click("Demo Notes, ")
+    desktop.click("Demo Notes, *")
     desktop.click("Sign in")
     desktop.click("Team, team")
     desktop.click("Use this space")
@@ -42,7 +42,7 @@ def test_real_clicks_lead_from_first_launch_to_a_call_and_then_a_revoke(
     desktop.find("Revoke “demo”?")
     desktop.click("Revoke")
     wait_until(lambda: provider.seen("/revoke"), "the revocation")
-    desktop.find("Access is revoked")
+    desktop.find("Access is revoked.")
     assert "revoked" in text_of(cursor.call("list_notes")).lower()
     assert len(keyspan.browser.tabs) == 1
 

@@ -81,8 +81,10 @@ def test_the_demo_goes_from_its_first_screen_to_a_link_card(keyspan, desktop):
     for step in "Sign in", "Team, team", "Use this space", "Allow once":
         desktop.click(step)
     desktop.find("share_note")
-    for step in "Allow once", "Done", "Activity":
-        desktop.click(step)
-    desktop.find("demo · Expires: ")
+    desktop.click("Allow once")
+    wait_until(lambda: "share_note" not in desktop.names(), "the prompt to uncover the dialog")
+    desktop.click("Done")
+    desktop.click("Activity")
+    desktop.find("demo · Expires: *")
     desktop.xdotool("key", "ctrl+q")
     assert demo.wait(PATIENCE) == 0

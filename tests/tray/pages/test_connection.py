@@ -39,6 +39,9 @@ def test_a_locked_keychain_is_shown_as_locked_not_as_signed_out(keyspan, keychai
     keychain.lock()
     keyspan.kill_hub()
     user.sees("demo, Locked", "Your sign-in is safe")
+    keychain.unlock()
+    user.come_back_to(app.window)
+    user.sees("demo, Connected")
 
 
 def test_an_ended_sign_in_offers_a_button_in_place_of_a_command(keyspan, providers, app, user):

@@ -46,3 +46,11 @@ def test_the_picker_goes_once_a_space_is_chosen_elsewhere(keyspan, cursor, user)
     user.control("Spaces")
     keyspan.run("space", "demo", "team")
     user.no_longer_sees("Use this space")
+
+
+def test_the_only_match_can_be_reached_with_tab_and_down(cursor, user):
+    user.type("Search spaces", "team")
+    user.wait(user.control("Search spaces").hasFocus)
+    for key in Qt.Key.Key_Tab, Qt.Key.Key_Down, Qt.Key.Key_Return:
+        user.press(key)
+    user.sees("Connected to Team")

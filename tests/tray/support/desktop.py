@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import uuid
 from contextlib import ExitStack
+from fnmatch import fnmatchcase
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
@@ -95,12 +96,12 @@ class Desktop(ExitStack):
         return [control.name for control in self._screen.showing()]
 
     def find(self, name):
-        """Wait for the topmost enabled control whose name starts like this to stand still."""
+        """Wait for the topmost enabled control of that name to stand still. A * stands for any text."""
         seen = []
 
         def settled():
-            found = [one for one in self._screen.showing() if one.name.startswith(name) and one.enabled]
-            seen.append(([one for one in found if one.name == name] or found or [None])[-1])
+            found = [one for one in self._screen.showing() if fnmatchcase(one.name, name) and one.enabled]
+            seen.append(found[-1] if found else None)
             return seen[-2:] == [seen[-1]] * 2 and seen[-1]
 
         try:

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QPlainTextEdit, QTableView, QWidget
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QTableView, QTextEdit, QWidget
 
 from tests.support.waiting import wait_until
 
@@ -37,7 +37,7 @@ class User:
 
     def screen(self):
         texts = [widget.text() for widget in self.visible((QLabel, QAbstractButton))]
-        texts += [widget.toPlainText() for widget in self.visible(QPlainTextEdit)]
+        texts += [widget.toPlainText() for widget in self.visible(QTextEdit)]
         for table in self.visible(QTableView):
             texts += [" | ".join(row) for row in rows_of(table)] or [table.accessibleDescription()]
         return "\n".join(texts).replace("\N{ZERO WIDTH SPACE}", "")
@@ -71,6 +71,24 @@ class User:
 
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         QTest.keyClick(self.wait(QApplication.focusWidget, "the keyboard's focus"), key, modifier)
+
+    def come_back_to(self, window):
+        """From another program. Off screen there is no window manager to move the focus."""
+        elsewhere = QWidget()
+        elsewhere.show()
+        for front in elsewhere, window:
+            front.activateWindow()
+            self.wait(lambda front=front: QApplication.activeWindow() is front, "the window to come to the front")
+        elsewhere.close()
+
+    def tab_around(self):
+        """Press Tab until the focus comes round again, and return the name of each stop."""
+        stops = [self.wait(QApplication.focusWidget, "the keyboard's focus")]
+        while True:
+            self.press(Qt.Key.Key_Tab)
+            if QApplication.focusWidget() in stops:
+                return [stop.accessibleName() or stop.text() for stop in stops]
+            stops.append(QApplication.focusWidget())
 
     def rows(self, name):
         return rows_of(self.control(name))

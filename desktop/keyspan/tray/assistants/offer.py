@@ -1,8 +1,9 @@
 """The last step of connecting: put the connection into the assistants on this computer."""
 
-from keyspan.assistants import ALL, Setup, find, plan_install, snippet, survey
+from keyspan.assistants import Setup, find, plan_install, snippet, survey
 from keyspan.text import one_line
 from keyspan.tray.assistants.edit import EditStep
+from keyspan.tray.assistants.watch import has_connection
 from keyspan.tray.background import in_background
 from keyspan.tray.kit.checklist import Option
 from keyspan.tray.kit.controls import copy_button
@@ -34,6 +35,6 @@ class OfferStep(EditStep):
         assistant = setup.assistant
         if setup.problem:
             return Option(assistant.id, assistant.title, setup.problem, enabled=False)
-        if any(entry.target in (self._name, ALL) for entry in setup.entries):
+        if has_connection(setup, self._name):
             return Option(assistant.id, assistant.title, "It has this connection already.", enabled=False)
         return Option(assistant.id, assistant.title, checked=not self._demo)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
@@ -17,7 +18,9 @@ from keyspan.tray.connect.options import OptionsStep
 from keyspan.tray.connect.progress import SignInProgress
 from keyspan.tray.kit.controls import Button
 from keyspan.tray.kit.dialogs import Dialog, present
+from keyspan.tray.kit.labels import Line
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, panel, row
+from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
 from keyspan.tray.prompts.spaces import SpacePicker
 
@@ -34,9 +37,11 @@ class ConnectDialog(Dialog):
         self._progress = SignInProgress(hub, open_link)
         busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
         busy.setAccessibleName("Signing in")
-        busy.setFixedHeight(6)
+        busy.setFixedHeight(12)
         cancel = row(STRETCH, Button("Cancel", self._back_out))
-        self._waiting = panel(column(self._progress, 8, busy, STRETCH, cancel, margin=MARGIN))
+        self._service = Line(tone=Tone.QUIET)
+        words = column(self._service, self._progress, spacing=2)
+        self._waiting = panel(column(words, 8, busy, STRETCH, cancel, margin=MARGIN))
         self._catalog = CatalogStep()
         self._catalog.picked.connect(self._ask_options)
         self._catalog.dismissed.connect(self.reject)
@@ -59,7 +64,7 @@ class ConnectDialog(Dialog):
         """Ask nothing that the connection already knows."""
         self._existing = view
         if view.way is Way.OAUTH or view.state is State.LOCKED:
-            self._start(Connect(view.name))
+            self._start(view.name, Connect(view.name))
         else:
             self.change(view)
 
@@ -103,13 +108,14 @@ class ConnectDialog(Dialog):
         self._show_options(OptionsStep(self._hub, provider), back=lambda: self._go(self._catalog))
 
     def _show_options(self, step: OptionsStep, back: Callable[[], object] | None = None) -> OptionsStep:
-        step.submitted.connect(self._start)
+        step.submitted.connect(partial(self._start, step.title))
         step.dismissed.connect(back or self.reject)
         self._options = step
         self._go(step)
         return step
 
-    def _start(self, request: Connect) -> None:
+    def _start(self, service: str, request: Connect) -> None:
+        self._service.setText(f"Signing in to {service}")
         self._progress.draw("", SignIn(phase=Phase.PREPARING))
         self._go(self._waiting)
         self._attempt = Attempt(self, request)

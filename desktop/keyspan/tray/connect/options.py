@@ -1,6 +1,7 @@
 """The second step: how to sign in, and with what access. Most people only press the button."""
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Connect, ListScopes, Options, Secrets
@@ -33,7 +34,7 @@ class OptionsStep(QWidget):
     ) -> None:
         """With `existing`, change that connection. With `name`, make a new one of that name."""
         super().__init__()
-        self.banner = Banner()
+        self.banner, self.title = Banner(), provider.title
         self._provider, self._existing = provider, existing
         self._way = QComboBox()
         self._way.setAccessibleName("Sign in with")
@@ -45,7 +46,7 @@ class OptionsStep(QWidget):
         self._name.setText(name)
         self._key = field("API key", secret=True)
         self._header = field("Header", "Only if the service names one, such as X-API-Key")
-        self._client_id = field("Client ID", "From the service's developer settings")
+        self._client_id = field("Client ID")
         self._client_secret = field("Client secret", secret=True)
         self._redirect = field("Redirect URI")
         self._redirect.setText(DEFAULT_REDIRECT_URI)
@@ -64,14 +65,17 @@ class OptionsStep(QWidget):
             self._name.setPlaceholderText(self._already)
             advice = "This replaces its sign-in. To keep that and add another account, type a new name."
             self.banner.say(Tone.QUIET, f"You already have this service, as “{self._already}”.", advice)
-        self._way.currentIndexChanged.connect(self._draw)
+        self._way.currentIndexChanged.connect(self._change_way)
         self._scopes.offer(provider.scopes)
         if not provider.scopes and Way.OAUTH in provider.ways:
             hub.ask(self, ListScopes(self._target()), self._scopes.offer, lambda _: None)  # Connect will say why.
         self._draw()
 
+    def focusInEvent(self, _event: QFocusEvent) -> None:
+        next(iter(self._required_boxes()), self._go).setFocus()
+
     def _boxes(self) -> tuple[QLineEdit, ...]:
-        return self._key, self._header, self._client_id, self._client_secret, self._redirect, self._name
+        return self._name, self._key, self._header, self._client_id, self._client_secret, self._redirect
 
     def _lay_out(self) -> None:
         avatar = Avatar()
@@ -120,6 +124,11 @@ class OptionsStep(QWidget):
             None: [],
         }[self._chosen_way()]
 
+    def _change_way(self) -> None:
+        if self.banner.tone is Tone.DANGER:  # It was about the other way.
+            self.banner.hide()
+        self._draw()
+
     def _draw(self) -> None:
         way, wanted = self._chosen_way(), self._wanted_boxes()
         self._fields.setRowVisible(self._way, len(self._provider.ways) > 1)
@@ -129,7 +138,10 @@ class OptionsStep(QWidget):
         own_app = " First register an app with the service, using the redirect URI below."
         self._explanation.setText(_EXPLANATIONS[way] + own_app * (way is Way.OAUTH and self._provider.own_client))
         self._go.setText("Sign in" if way is Way.OAUTH else "Connect")
-        self.setFocusProxy(next(iter(self._required_boxes()), self._go))
+        optional = way is Way.OAUTH and not self._provider.own_client
+        self._client_id.setPlaceholderText(
+            "Only if you have registered your own app" if optional else "From the service's developer settings"
+        )
 
     def _submit(self) -> None:
         typed = {box: box.text().strip() for box in self._wanted_boxes() if box.text().strip()}

@@ -7,6 +7,7 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLayout, QWidget
 
 from keyspan.errors import Problem
+from keyspan.tray.kit.advice import without_commands
 from keyspan.tray.kit.controls import MainButton
 from keyspan.tray.kit.labels import Text
 from keyspan.tray.kit.layout import column, row
@@ -46,7 +47,7 @@ class Banner(Card):
     def say(self, tone: Tone, what: str, remedy: str = "", step: Step | None = None) -> None:
         self.tone, self._step = tone, step
         self._what.say(what)
-        self._remedy.say(remedy)
+        self._remedy.say(without_commands(remedy))
         self._button.setText(step[0] if step else "")
         self._button.setVisible(step is not None)
         self.show()

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
 from keyspan.text import one_line
 from keyspan.tray.kit.controls import Button, MainButton
+from keyspan.tray.kit.focus import move_focus
 from keyspan.tray.kit.labels import Text
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, row
 
@@ -18,6 +20,17 @@ class Dialog(QDialog):
         super().__init__(parent.window())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(one_line(title, 80))
+
+    def focusNextPrevChild(self, forward: bool) -> bool:
+        return move_focus(self, forward)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter on "Not now" must not press the default button."""
+        focused = self.focusWidget()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(focused, QPushButton):
+            focused.click()
+        else:
+            super().keyPressEvent(event)
 
 
 def present(window: QWidget) -> None:
@@ -33,7 +46,7 @@ def tell(parent: QWidget, what: str, more: str = "") -> None:
 
 
 def confirm(parent: QWidget, question: str, consequence: str, verb: str, action: Callable[[], object]) -> None:
-    """Enter and Escape both decline."""
+    """Escape declines, and so does a stray Enter."""
     dialog = Dialog(parent, "Keyspan")
     dialog.accepted.connect(action)
     cancel = Button("Cancel", dialog.reject)

@@ -1,7 +1,17 @@
 """Short ways to arrange widgets."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QFormLayout, QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
 from keyspan.tray.kit.labels import hint
 
@@ -30,6 +40,8 @@ def form(*fields: tuple[str, QWidget | QLayout]) -> QFormLayout:
     for name, field in fields:
         label = hint(name)
         label.setWordWrap(False)
+        if not isinstance(field, QLabel):  # Level with the text in a box.
+            label.setMinimumHeight(field.sizeHint().height())
         layout.addRow(label, field)
     return layout
 

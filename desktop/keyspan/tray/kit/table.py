@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPalette, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QPalette, QResizeEvent
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView, QLineEdit, QTableView
 
 from keyspan.text import one_line
 from keyspan.tray.kit.literal import for_tooltip
@@ -15,7 +15,8 @@ from keyspan.tray.kit.theme import Tone
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
-_NARROWEST = 11
+_NARROWEST = 16
+_ARROWS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 _Role = Qt.ItemDataRole
 
 
@@ -127,6 +128,23 @@ class Table(QTableView, Generic[T]):
         if number is not None:
             self.setCurrentIndex(self.rows.index(number, 0))
         return number is not None
+
+    def steer_from(self, search: QLineEdit) -> None:
+        """Let the arrow keys move through the rows while the user types in `search`."""
+        search.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        pressed = isinstance(event, QKeyEvent) and event.type() is QEvent.Type.KeyPress and event.key() in _ARROWS
+        if pressed and isinstance(watched, QLineEdit):
+            return QApplication.sendEvent(self, event)
+        return super().eventFilter(watched, event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Tab puts the cursor on the first row without selecting it, and Down would then skip that row."""
+        if event.key() in _ARROWS and self.currentIndex().isValid() and not self.selectionModel().hasSelection():
+            self.selectRow(self.currentIndex().row())
+        else:
+            super().keyPressEvent(event)
 
     def set_placeholder(self, text: str) -> None:
         """What to say while there are no rows."""

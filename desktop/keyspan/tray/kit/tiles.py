@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QRect, QRectF, Qt
-from PySide6.QtGui import QKeyEvent, QPainter
-from PySide6.QtWidgets import QApplication, QLineEdit, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+from PySide6.QtCore import QObject, QRect, QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from keyspan.text import one_line
 from keyspan.tray.kit.icons import glyph, paint_avatar
@@ -14,7 +14,6 @@ from keyspan.tray.kit.table import Column, Index, Rows, Table
 from keyspan.tray.kit.theme import Tone, font
 
 T = TypeVar("T")
-_ARROWS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,6 @@ class Tiles(Table[T]):
         self.setVerticalScrollMode(Table.ScrollMode.ScrollPerPixel)
         self.setItemDelegate(_TilePainter(self, lambda number: tile(self.rows.items[number])))
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
-
-    def steer_from(self, search: QLineEdit) -> None:
-        """Let the arrow keys move through the list while the user types in `search`."""
-        search.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        pressed = isinstance(event, QKeyEvent) and event.type() is QEvent.Type.KeyPress and event.key() in _ARROWS
-        if pressed and isinstance(watched, QLineEdit):
-            return QApplication.sendEvent(self, event)
-        return super().eventFilter(watched, event)
 
 
 class _TilePainter(QStyledItemDelegate):

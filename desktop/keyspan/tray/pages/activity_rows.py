@@ -16,13 +16,13 @@ _PAGE = 1000
 _MOST_ROWS = 100_000
 _OUTCOMES = {"failed": Tone.DANGER, "tool error": Tone.DANGER, "did not run": Tone.WARNING}
 _COLUMNS: list[Column[Activity]] = [
-    Column("When", lambda row: wording.moment(row.time), 14, lambda _: Tone.QUIET),
-    Column("Assistant", lambda row: row.assistant),
-    Column("Connection", lambda row: " · ".join(filter(None, (row.connection, row.space)))),
+    Column("When", lambda row: wording.moment(row.time), 13, lambda _: Tone.QUIET),
+    Column("Assistant", lambda row: row.assistant, 11),
+    Column("Connection", lambda row: " · ".join(filter(None, (row.connection, row.space))), 14),
     Column("What", lambda row: row.tool or row.outcome, tone=lambda row: None if row.tool else Tone.QUIET),
-    Column("Decision", lambda row: row.decision, 14, optional=True),
-    Column("Outcome", lambda row: row.outcome if row.tool else "", 11, lambda row: _OUTCOMES.get(row.outcome)),
-    Column("Took", lambda row: wording.duration(row.duration_ms), 8, lambda _: Tone.QUIET, optional=True),
+    Column("Decision", lambda row: row.decision, 13, optional=True),
+    Column("Outcome", lambda row: row.outcome if row.tool else "", 10, lambda row: _OUTCOMES.get(row.outcome)),
+    Column("Took", lambda row: wording.duration(row.duration_ms), 7, lambda _: Tone.QUIET, optional=True),
 ]
 
 

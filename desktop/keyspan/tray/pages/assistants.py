@@ -1,13 +1,11 @@
 """The assistants on this computer, and what each can use."""
 
-from PySide6.QtCore import QEvent
-from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from keyspan.assistants import ALL, Setup, survey
+from keyspan.assistants import ALL, Setup
 from keyspan.tray.assistants.dialogs import choose_connections, repair
 from keyspan.tray.assistants.importing import ImportDialog
-from keyspan.tray.background import Errand, in_background
+from keyspan.tray.assistants.watch import SetupWatch
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.cards import Card
 from keyspan.tray.kit.controls import Button, MainButton
@@ -25,24 +23,12 @@ class AssistantsPage(Page):
     def __init__(self, commands: Commands) -> None:
         super().__init__(commands)
         self._setups: list[Setup] = []
-        self._surveying = Errand()
+        self._watch = SetupWatch(self, self._adopt, commands.complain)
         self._cards, self._missing = column(spacing=8), hint()
         body = scrolling(column(self._cards, 4, self._missing, STRETCH))
         title = column(heading("Assistants"), hint("Choose which connections each one can use."), spacing=2)
         header = row(title, Button("Check for problems…", commands.check), grow=title)
         self.setLayout(column(header, body, spacing=14, grow=body))
-
-    def showEvent(self, _event: QShowEvent) -> None:
-        self._survey()
-
-    def event(self, event: QEvent) -> bool:
-        if event.type() is QEvent.Type.WindowActivate:  # The user may have edited a file meanwhile.
-            self._survey()
-        return super().event(event)
-
-    def _survey(self) -> None:
-        self._surveying.drop()
-        self._surveying = in_background(self, survey, self._adopt, self.commands.complain)
 
     def _adopt(self, setups: list[Setup]) -> None:
         if setups != self._setups:
@@ -72,7 +58,7 @@ class AssistantsPage(Page):
         self._open(choose_connections(self, setup, [view.name for view in self.hub.snapshot.connections]))
 
     def _open(self, dialog: Dialog) -> None:
-        dialog.finished.connect(self._survey)
+        dialog.finished.connect(self._watch.look)
         present(dialog)
 
 
@@ -81,8 +67,9 @@ def _status(setup: Setup) -> Text:
         return Text(setup.problem, Tone.DANGER)
     if setup.dropped:
         return Text(f"It has lost {_named(list(setup.dropped))}", Tone.WARNING)
-    targets = [entry.target for entry in setup.entries]
-    return Text(f"Uses {_named(targets)}", Tone.GOOD) if targets else hint("Not using Keyspan yet")
+    if targets := list(dict.fromkeys(entry.target for entry in setup.entries or setup.project_entries)):
+        return Text(f"Uses {_named(targets)}{'' if setup.entries else ' in some projects'}", Tone.GOOD)
+    return hint("Not using Keyspan yet")
 
 
 def _named(targets: list[str]) -> str:

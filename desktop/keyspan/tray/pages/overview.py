@@ -2,11 +2,13 @@
 
 from PySide6.QtWidgets import QWidget
 
+from keyspan.assistants import Setup
 from keyspan.channel.requests import SetRules
 from keyspan.channel.views import ConnectionView, Rule
 from keyspan.errors import Problem
 from keyspan.text import one_line
 from keyspan.tray import wording
+from keyspan.tray.assistants.watch import SetupWatch, has_connection
 from keyspan.tray.commands import Commands, can_revoke
 from keyspan.tray.connect.options import WAYS
 from keyspan.tray.kit.cards import Card
@@ -21,6 +23,8 @@ class Overview(QWidget):
     def __init__(self, commands: Commands) -> None:
         super().__init__()
         self._commands = commands
+        self._setups: list[Setup] = []
+        self._added = Text()
         self._account, self._server, self._way, self._space = Line(), Line(), Line(), Line()
         self._access, self._ends, self._used, self._attached = Text(), Line(), Line(), Text()
         self._asking = checkbox("Ask before a tool changes anything", self._set_asking)
@@ -35,7 +39,7 @@ class Overview(QWidget):
             ("Access", self._access),
             ("Next sign-in", self._ends),
         )
-        use = column(self._used, self._attached, spacing=2)
+        use = column(self._added, self._used, self._attached, spacing=2)
         add = Button("Add to my assistants…", lambda: commands.add_to_assistants(self._view))
         content = column(
             14,
@@ -51,6 +55,7 @@ class Overview(QWidget):
             spacing=6,
         )
         self.setLayout(column(scrolling(content)))
+        SetupWatch(self, self._adopt, commands.complain)
 
     def draw(self, view: ConnectionView) -> None:
         self._view = view
@@ -72,7 +77,16 @@ class Overview(QWidget):
         used = view.last_used and f"Last used by {one_line(view.last_used_by, 40)} · {wording.moment(view.last_used)}"
         self._used.setText(used or "Not used yet")
         self._attached.say((view.assistants and f"Open now: {', '.join(dict.fromkeys(view.assistants))}") or "")
+        self._draw_added()
         self._draw_asking()
+
+    def _adopt(self, setups: list[Setup]) -> None:
+        self._setups = setups
+        self._draw_added()
+
+    def _draw_added(self) -> None:
+        titles = [setup.assistant.title for setup in self._setups if has_connection(setup, self._view.name)]
+        self._added.say(f"Added to {', '.join(titles)}" if titles else "")
 
     def _draw_asking(self) -> None:
         asking = self._view.rules.get("*") is not Rule.ALLOW

@@ -26,6 +26,7 @@ class SettingsPage(Page):
         super().__init__(commands)
         self._banner = Banner()
         self._login = checkbox("Start Keyspan when I log in", self._set_login)
+        self._login.setEnabled(False)  # Until its state is known, which would undo an earlier click.
         self._fields = {
             "proxy": field("Proxy", "As the system's; or http://user@host:3128, or none"),
             "proxy-password": field("Proxy password", secret=True),
@@ -84,7 +85,11 @@ class SettingsPage(Page):
             self._banner.say(Tone.WARNING, "No file manager was found.", f"The logs are in {log_folder()}")
 
     def _read_login(self) -> None:
-        in_background(self, autostart().is_on, self._login.setChecked, self._banner.complain)
+        def show(on: bool) -> None:
+            self._login.setChecked(on)
+            self._login.setEnabled(True)
+
+        in_background(self, autostart().is_on, show, self._banner.complain)
 
     def _set_login(self, on: bool) -> None:
         def undo(problem: Problem) -> None:

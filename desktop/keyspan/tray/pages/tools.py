@@ -24,6 +24,7 @@ from keyspan.tray.pages.tool_table import RULES, ToolTable
 from keyspan.tray.prompts.try_tool import TryDialog
 from keyspan.tray.wording import count
 
+_USUAL_SPLIT, _REVIEW_SPLIT = (600, 340), (300, 640)
 _FILTERS: dict[str, Callable[[ToolView], object]] = {
     "All tools": lambda _: True,
     "Allowed": lambda tool: tool.rule is Rule.ALLOW,
@@ -47,6 +48,7 @@ class ToolsTab(QWidget):
         self._filter.setAccessibleName("Show")
         self._filter.addItems(list(_FILTERS))
         self._table = ToolTable()
+        self._table.steer_from(self.search)
         self._details = Prose("About the tool")
         self._details.setPlaceholderText("Select a tool to read about it. Select several to set their rule at once.")
         self._count = Line(tone=Tone.QUIET)
@@ -54,10 +56,10 @@ class ToolsTab(QWidget):
         self._rule.setMenu(self._table.rule_menu)
         keep, accept = partial(self._review, False), partial(self._review, True)
         self._verdict = panel(row(Button("Keep asking", keep), MainButton("Accept the change", accept)))
-        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
+        split = self._split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=8)
         split.addWidget(self._table)
         split.addWidget(self._details)
-        split.setSizes([600, 340])
+        split.setSizes(_USUAL_SPLIT)
         actions = row(self._count, self._rule, self._try, self._verdict, grow=self._count)
         self.setLayout(column(14, row(self.search, self._filter, grow=self.search), split, actions, grow=split))
         self.search.textChanged.connect(self._apply_filter)
@@ -80,6 +82,7 @@ class ToolsTab(QWidget):
     def show_changed(self) -> None:
         self.search.clear()
         self._filter.setCurrentText("Changed")
+        self._split.setSizes(_REVIEW_SPLIT)
         self._table.setFocus()
 
     def showEvent(self, _event: QShowEvent) -> None:
@@ -101,6 +104,7 @@ class ToolsTab(QWidget):
         ]
         if tools and self._filter.currentText() == "Changed" and not any(tool.changes for tool in tools):
             self._filter.setCurrentIndex(0)  # The review is over.
+            self._split.setSizes(_USUAL_SPLIT)
         self._apply_filter()
 
     def _apply_filter(self) -> None:

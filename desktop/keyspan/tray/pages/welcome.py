@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLabel
 
-from keyspan.assistants import Remote, Setup, survey
+from keyspan.assistants import Remote, Setup
 from keyspan.tray.assistants.importing import ImportDialog
-from keyspan.tray.background import in_background
+from keyspan.tray.assistants.watch import SetupWatch
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.controls import Button, MainButton
 from keyspan.tray.kit.dialogs import present
@@ -37,6 +37,7 @@ class WelcomePage(Page):
         self._content.setFixedWidth(min(self.fontMetrics().horizontalAdvance("n") * 62, 520))
         self.setLayout(row(STRETCH, self._content, STRETCH))
         self._import.hide()
+        SetupWatch(self, self._offer_import, commands.complain)
 
     def draw(self) -> None:
         """With no hub, or a config file that cannot be read, there may well be connections."""
@@ -44,7 +45,6 @@ class WelcomePage(Page):
 
     def showEvent(self, _event: QShowEvent) -> None:
         self._connect.setFocus()
-        in_background(self, survey, self._offer_import, self.commands.complain)
 
     def _offer_import(self, setups: list[Setup]) -> None:
         self._remotes = [remote for setup in setups for remote in setup.remotes]

@@ -81,7 +81,7 @@ class ApprovalWindow(QWidget):
                 grow=self._details,
             )
         )
-        self.resize(620, 480)
+        self.resize(620, 520)
 
     def _follow(self) -> None:
         known = {approval.id for approval in self._queue}
@@ -112,7 +112,7 @@ class ApprovalWindow(QWidget):
             self._arm()
         tool = approval.tool
         self._avatar.set_title(approval.assistant)
-        self._who.setText(f"{one_line(approval.assistant, 40)} wants to run")
+        self._who.setText(f"{one_line(approval.assistant, 40)} {'wanted' if approval.timed_out else 'wants'} to run")
         self._tool.setText(tool.name)
         self._badges.set_badges(tool.badges)
         self._connection.setText(approval.connection)

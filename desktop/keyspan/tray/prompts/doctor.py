@@ -8,11 +8,12 @@ from keyspan.assistants import diagnose, report
 from keyspan.channel.views import Check
 from keyspan.errors import Problem
 from keyspan.tray.background import in_background
+from keyspan.tray.kit.advice import without_commands
 from keyspan.tray.kit.controls import Button, MainButton, copy_button
 from keyspan.tray.kit.dialogs import Dialog
 from keyspan.tray.kit.labels import heading, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, row
-from keyspan.tray.kit.prose import Paragraph, Prose, Run, sections
+from keyspan.tray.kit.prose import Label, Paragraph, Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.wording import count
 
@@ -58,13 +59,14 @@ class DoctorDialog(Dialog):
         failed = [check for check in checks if not (check.ok or check.fixed)]
         passed = [_line(check, "✓", Tone.GOOD) for check in checks if check.ok or check.fixed]
         self._heading.setText(f"Found {count(len(failed), 'problem')}" if failed else "Everything works")
-        failures = ([_line(check, "✕", Tone.DANGER), [Run(check.remedy, Tone.QUIET)]] for check in failed)
-        self._findings.write(sections(*failures, passed))
+        self._findings.write(sections([_line(check, "✕", Tone.DANGER) for check in failed], passed))
         self._copy.setEnabled(True)
         self._again.setEnabled(True)
         self._repair.setVisible(any(check.fixable for check in failed))
 
 
 def _line(check: Check, mark: str, tone: Tone) -> Paragraph:
-    repaired = Run("Repaired. " * check.fixed, Tone.GOOD)
-    return [Run(f"{mark}  ", tone, bold=True), Run(f"{check.subject}  ", bold=True), repaired, Run(check.detail)]
+    opening = Label(mark, tone), Run(f"{check.subject}  ", bold=True)
+    if check.ok or check.fixed:
+        return [*opening, Run("Repaired. " * check.fixed, Tone.GOOD), Run(check.detail, Tone.QUIET)]
+    return [*opening, Run(f"\n{check.detail} {without_commands(check.remedy)}")]
