@@ -7,7 +7,7 @@ import pytest
 from keyspan.channel.requests import Add, Answer, ConfirmAccount, Connect, Role, Secrets
 from keyspan.channel.views import Choice, Phase, Progress, State
 from keyspan.demo.ledger import Account
-from keyspan.errors import Locked
+from keyspan.errors import Locked, Problem
 from tests.auth.inner_hub import eventually
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
@@ -107,3 +107,9 @@ async def test_another_accounts_sign_in_that_cannot_be_stored_takes_nothing_from
     with pytest.raises(Locked):
         await connecting
     assert (inner.view.account, inner.view.space.id) == ("ann@example.com", "team")
+
+
+def test_a_mistyped_space_does_not_cost_the_sign_in(keyspan, provider):
+    with pytest.raises(Problem, match=r"no space 'taem'\. The sign-in was kept"):
+        keyspan.connect(provider, space="taem")
+    assert keyspan.connection().state is State.NEEDS_SPACE

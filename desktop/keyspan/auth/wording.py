@@ -21,6 +21,7 @@ _REMEDIES = {
     "invalid_url": "The server's metadata is at fault: tell its owner.",
     "client_rejected": "Check the client id and secret, then sign in again.",
     "invalid_settings": "Correct the connection's settings.",
+    "unsupported_grant_type": "The provider does not offer this way to sign in: choose another.",
     "invalid_scope": "Choose the scopes with --scope.",
     "invalid_target": "Name the resource with --resource, or send none with --no-resource.",
 }

@@ -51,7 +51,10 @@ async def connect(hub: Hub, request: Connect, requester: Watcher) -> Connection:
             await _forget(hub, connection)  # Most likely a mistyped URL or key.
         raise failure
     if request.space:
-        connection.spaces.choose(request.space)
+        try:
+            connection.spaces.choose(request.space)
+        except Problem as problem:
+            raise Problem(f"{problem.what} The sign-in was kept.", problem.remedy) from None
     return connection
 
 

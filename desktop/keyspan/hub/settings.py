@@ -31,7 +31,8 @@ async def change(hub: Hub, key: str, value: str | None) -> str:
     value = (value if key == "proxy-password" else value and value.strip()) or None
     note = ""
     if key == "proxy-password":
-        await hub.network.keep_password(_proxy_with_user(hub), value)
+        if value or "@" in (hub.network.proxy or ""):
+            await hub.network.keep_password(_proxy_with_user(hub), value)
     else:
         if key == "key-file":
             note = await _move_secrets(hub, value)
