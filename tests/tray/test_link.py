@@ -54,6 +54,9 @@ def test_a_hub_that_never_had_good_settings_does_not_claim_to_use_them(keyspan, 
     keyspan.config.write_text("[oops")
     keyspan.kill_hub()
     user.sees("Keyspan cannot read its settings.", "config.toml")
+    user.click("Connect…")
+    user.click("OK")
+    assert "Connect a service" not in user.screen()
 
 
 def test_an_edit_by_hand_shows_when_the_user_comes_back_to_the_window(keyspan, demo, app, user):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import Enum
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QPalette
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QFrame, QWidget
 
 from keyspan.channel.views import ConnectionView
@@ -47,6 +47,11 @@ class Sidebar(QWidget):
         top = row(4, title, Button("Connect…", connect), margin=8, spacing=4, grow=title)
         self.setLayout(column(top, self._connections, self._sections, 4, spacing=0, margin=4, grow=self._connections))
         self._connections.setFocus()
+
+    def paintEvent(self, _event: QPaintEvent) -> None:
+        """Some themes give it the same colour as the page, so it needs an edge."""
+        with QPainter(self) as painter:
+            painter.fillRect(self.width() - 1, 0, 1, self.height(), Tone.QUIET.fill(0.3))
 
     def go(self, place: Section | str) -> None:
         """A connection that the snapshot does not hold yet is selected once it does."""

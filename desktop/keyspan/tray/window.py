@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
@@ -46,7 +46,8 @@ class Window(QWidget):
         self._pages.addWidget(starting)
         content = column(self._banner, self._pages, spacing=16, margin=MARGIN, grow=self._pages)
         self.setLayout(row(self._sidebar, content, spacing=0, grow=content))
-        self.resize(1000, 660)
+        wide_enough = 120 + 110 * self.fontMetrics().horizontalAdvance("n")  # For all the columns of the activity.
+        self.resize(QSize(max(wide_enough, 1000), 660).boundedTo(self.screen().availableSize()))
         self.setMinimumSize(800, 520)
         self._sidebar.moved.connect(self._draw)
         self.commands.connection_wanted.connect(self._sidebar.go)

@@ -54,3 +54,13 @@ def test_an_ended_sign_in_offers_a_button_in_place_of_a_command(keyspan, provide
     user.sees("The server refused the key.")
     assert "keyspan connect" not in user.screen()
     assert "keyspan connect demo" in keyspan.run("list").stderr
+
+
+def test_the_note_of_a_denied_second_sign_in_can_be_put_away(keyspan, demo, browser, app, user):
+    browser.action = "deny"
+    keyspan.run("connect", "demo", code=1)
+    user.sees("Connected to Team", "denied in the browser")
+    user.click("OK")
+    keyspan.assistant("demo", name="Cursor")
+    user.sees("Open now: Cursor")
+    assert "denied in the browser" not in user.screen()

@@ -121,3 +121,11 @@ def test_a_timed_out_call_says_so_in_the_prompt_and_the_menu(cursor, app, icon, 
     assert "timed out and did not run" in user.screen()
     assert item_of(icon.contextMenu(), "Timed out: Cursor wanted to run add_note")
     assert icon.mood is Mood.WELL
+
+
+def test_no_choice_is_cut_short_in_a_narrow_prompt(cursor, app, user):
+    cursor.start_call("add_note", {"title": "Plan"})
+    buttons = [user.button(choice) for choice in Choice]
+    app.approvals.resize(300, 500)
+    app.approvals.layout().activate()
+    assert all(button.width() >= button.sizeHint().width() for button in buttons)

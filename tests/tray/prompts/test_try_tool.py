@@ -51,3 +51,10 @@ def test_a_write_is_asked_about_as_an_assistants_would_be(demo, app, user):
     user.click("Run")
     user.click("Allow once")
     user.sees("The tool reported an error.", "already a note called 'Welcome'")
+
+
+def test_a_result_that_is_json_on_one_line_is_indented(demo, app, user):
+    try_tool(user, "echo")
+    user.type("text", '{"id":12345678901234567890123}')
+    user.click("Run")
+    user.sees('{\n  "id": 12345678901234567890123\n}')

@@ -29,7 +29,7 @@ class OfferStep(EditStep):
         if options := [self._option(setup) for setup in setups if setup.detected]:
             self.offer(options)
         else:
-            self.finish("Keyspan found no assistant that it knows. Paste this config into your assistant's settings.")
+            self.finish("Keyspan found no assistant that it knows. Copy the config into your assistant's settings.")
 
     def _option(self, setup: Setup) -> Option:
         assistant = setup.assistant

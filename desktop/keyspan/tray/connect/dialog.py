@@ -35,13 +35,13 @@ class ConnectDialog(Dialog):
         self._options: OptionsStep | None = None
         self._existing: ConnectionView | None = None
         self._progress = SignInProgress(hub, open_link)
-        busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
-        busy.setAccessibleName("Signing in")
-        busy.setFixedHeight(12)
+        self._busy = QProgressBar(minimum=0, maximum=0, textVisible=False)
+        self._busy.setAccessibleName("Signing in")
+        self._busy.setFixedHeight(12)
         cancel = row(STRETCH, Button("Cancel", self._back_out))
         self._service = Line(tone=Tone.QUIET)
         words = column(self._service, self._progress, spacing=2)
-        self._waiting = panel(column(words, 8, busy, STRETCH, cancel, margin=MARGIN))
+        self._waiting = panel(column(words, 8, self._busy, STRETCH, cancel, margin=MARGIN))
         self._catalog = CatalogStep()
         self._catalog.picked.connect(self._ask_options)
         self._catalog.dismissed.connect(self.reject)
@@ -96,7 +96,11 @@ class ConnectDialog(Dialog):
         return isinstance(step, SpacePicker) and step.view.name == name
 
     def _with_providers(self, then: Callable[[list[ProviderView]], object]) -> None:
-        self._hub.when_attached(self, lambda: self._hub.ask(self, ListProviders(), then))
+        def give_up(problem: Problem) -> None:
+            self.reject()
+            self._hub.refused.emit(problem)
+
+        self._hub.when_attached(self, lambda: self._hub.ask(self, ListProviders(), then, give_up))
 
     def _go(self, step: QWidget) -> None:
         if self._steps.indexOf(step) < 0:
@@ -128,6 +132,7 @@ class ConnectDialog(Dialog):
             self._open_link(event.url)
         elif isinstance(event, Progress):
             self._progress.draw(event.connection, event.sign_in)
+            self._busy.setVisible(event.sign_in.phase is not Phase.CONFIRMING)
             if event.sign_in.phase is Phase.CONFIRMING:
                 present(self)
 

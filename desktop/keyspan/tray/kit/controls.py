@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit, QPushButton
 
 from keyspan.tray.kit.literal import for_control
 
-_ROOM = QSize(14, 6)
+_SMALLEST, _ROOM = QSize(80, 0), QSize(14, 6)
 """Fusion's buttons are cramped."""
 
 _ACCENTED = """
 QPushButton { background: #2f63dd; color: white; border: 1px solid #2853bd; border-radius: 3px; outline: none; }
-QPushButton { min-width: 56px; padding: 3px 6px; }
+QPushButton { padding: 3px 6px; }
 QPushButton:hover { background: #3a6ee6; }
 QPushButton:pressed { background: #2853bd; }
 QPushButton:focus { border: 2px solid #9dbcff; }
@@ -28,7 +28,7 @@ class Button(QPushButton):
             self.clicked.connect(lambda: action())
 
     def sizeHint(self) -> QSize:
-        return super().sizeHint() + _ROOM * _is_fusion()
+        return super().sizeHint().expandedTo(_SMALLEST) + _ROOM if _is_fusion() else super().sizeHint()
 
 
 class MainButton(Button):

@@ -48,7 +48,6 @@ class Prose(QTextEdit):
         self.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
-        self.setCursorWidth(0)
         self._draw()
 
     def write(self, paragraphs: Sequence[Paragraph]) -> None:
@@ -80,6 +79,7 @@ class Prose(QTextEdit):
                     _insert(cursor, run)
         cursor.endEditBlock()
         self.setDocument(document)
+        self.setCursorWidth(0)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         for old in self.findChildren(QTextDocument, options=Qt.FindChildOption.FindDirectChildrenOnly)[:-1]:
             old.deleteLater()

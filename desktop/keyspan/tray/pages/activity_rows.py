@@ -17,7 +17,7 @@ _MOST_ROWS = 100_000
 _OUTCOMES = {"failed": Tone.DANGER, "tool error": Tone.DANGER, "did not run": Tone.WARNING}
 _COLUMNS: list[Column[Activity]] = [
     Column("When", lambda row: wording.moment(row.time), 13, lambda _: Tone.QUIET),
-    Column("Assistant", lambda row: row.assistant, 11),
+    Column("Assistant", lambda row: row.assistant, 13),
     Column("Connection", lambda row: " · ".join(filter(None, (row.connection, row.space))), 14),
     Column("What", lambda row: row.tool or row.outcome, tone=lambda row: None if row.tool else Tone.QUIET),
     Column("Decision", lambda row: row.decision, 13, optional=True),

@@ -33,6 +33,7 @@ class ConnectionPage(Page):
     def __init__(self, commands: Commands) -> None:
         super().__init__(commands)
         self._view: ConnectionView | None = None
+        self._read: set[tuple[str, str]] = set()
         self._avatar, self._title, self._status = Avatar(), Line(scale=1.4, bold=True), Line()
         self._banner = Banner()
         self._progress = SignInProgress(self.hub, commands.open_link)
@@ -83,10 +84,16 @@ class ConnectionPage(Page):
             self._banner.say(
                 Tone.WARNING, changed, "Keyspan asks before a changed tool runs.", ("Review", self._review)
             )
-        elif view.cause and not view.sign_in:
-            self._banner.say(tone, "", view.cause, self._next_step(view) if view.needs_user else None)
+        elif view.cause and view.needs_user:
+            self._banner.say(tone, "", view.cause, self._next_step(view))
+        elif view.cause and (view.name, view.cause) not in self._read:
+            self._banner.say(tone, "", view.cause, ("OK", partial(self._dismiss, view)))
         else:
             self._banner.hide()
+
+    def _dismiss(self, view: ConnectionView) -> None:
+        self._read.add((view.name, view.cause))
+        self._banner.hide()
 
     def _next_step(self, view: ConnectionView) -> Step:
         if view.state is State.NEEDS_SPACE:

@@ -19,7 +19,7 @@ _COLUMNS: list[Column[ToolView]] = [
         lambda tool: f"{tool.name} (changed)" if tool.changes else tool.name,
         tone=lambda tool: Tone.WARNING if tool.changes else None,
     ),
-    Column("What it does", lambda tool: ", ".join(tool.badges), 34, tip=lambda tool: explain_badges(tool.badges)),
+    Column("What it does", lambda tool: ", ".join(tool.badges), tip=lambda tool: explain_badges(tool.badges)),
     Column("Rule", lambda tool: f"{RULES[tool.rule]} ▾", 11, tip=lambda tool: tool.reason),
 ]
 

@@ -1,6 +1,7 @@
 """Lets the user call a tool from a form. The call passes the same checks as an assistant's."""
 
 import json
+from contextlib import suppress
 
 import msgspec
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
@@ -22,6 +23,7 @@ from keyspan.tray.link import HubLink
 
 _MOST_FIELDS = 200
 _MOST_SHOWN = 500_000
+_MOST_INDENTED = 50_000
 _EXAMPLES = {"integer": "42", "number": "4.2", "array": '["a", "b"]', "object": '{"name": "value"}'}
 
 
@@ -110,9 +112,16 @@ class TryDialog(Dialog):
     def _draw(self) -> None:
         if self._result:
             raw = self._raw.isChecked()
-            text = (self._result.json if raw else self._result.text) or "It returned nothing."
+            text = _indented(self._result.json if raw else self._result.text) or "It returned nothing."
             cut = "\n\nThe rest is too long to show here. For all of it, use: keyspan call" * (len(text) > _MOST_SHOWN)
             self._output.write([[Run(text[:_MOST_SHOWN], fixed=raw), Run(cut, Tone.QUIET)]])
+
+
+def _indented(text: str) -> str:
+    """Many tools answer with JSON on one line."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.format(text) if len(text) <= _MOST_INDENTED else text
+    return text
 
 
 def _input(parameter: Parameter) -> QLineEdit | QComboBox:
