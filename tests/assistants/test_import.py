@@ -66,9 +66,21 @@ def test_a_dry_run_changes_nothing(keyspan):
 
 
 def test_a_dry_run_says_what_could_not_be_imported(keyspan):
-    place("cursor", {"wiki": {"url": f"{SAMPLE_URL}?token={KEY}"}})
+    place("cursor", {"wiki": {"url": SAMPLE_URL.replace("//", f"//me:{KEY}@")}})
 
-    assert "Its address holds a key" in keyspan.run("import", "--dry-run").stderr
+    assert "Its address holds a user name" in keyspan.run("import", "--dry-run").stderr
+
+
+def test_a_key_in_the_url_goes_to_the_keychain(keyspan, keyed):
+    path = place("cursor", {"wiki": {"url": f"{keyed.url}?token={KEY}"}})
+
+    done = keyspan.run("import", "--yes")
+
+    assert KEY not in done.stdout + done.stderr + path.read_text("utf-8")
+    assert (keyspan.connection("wiki").url, keyspan.connection("wiki").state) == (
+        f"{keyed.url}?token={{key}}",
+        "connected",
+    )
 
 
 def test_two_keys_for_one_server_stay_two_connections(keyspan, keyed):
@@ -172,7 +184,7 @@ def test_a_header_that_is_no_key_goes_beside_a_sign_in(keyspan, provider):
 
 
 def test_what_cannot_be_imported_stays_and_the_rest_goes_on(keyspan, keyed):
-    refused = {"in-url": {"url": f"{keyed.url}?token={KEY}"}, "pasted": entry(keyed, f"{KEY}\x1b[0m")}
+    refused = {"in-url": {"url": keyed.url.replace("//", f"//me:{KEY}@")}, "pasted": entry(keyed, f"{KEY}\x1b[0m")}
     place("cursor", refused | {"wiki": entry(keyed)})
     place("codex", "[broken")
 

@@ -126,7 +126,7 @@ def test_cookies_go_back_to_their_own_connection_and_are_never_stored(relay, ser
 
 async def test_after_the_machine_sleeps_a_call_takes_a_new_connection_and_keeps_its_cookies(server, time_machine):
     route = Route()
-    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, Proof({}, worked=True)))
+    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, Proof(worked=True)))
     endpoint = Endpoint(server.url, credentials, lambda: asyncio.sleep(0, route))
     arrived = []
     server.before = lambda each: arrived.append(each) or each.reply(204, headers={"Set-Cookie": "node=a/b=="})

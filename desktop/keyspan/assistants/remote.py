@@ -5,12 +5,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.config_file import Slot
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Options, Secrets
+from keyspan.channel.url_key import split_key
 from keyspan.channel.views import Way
+from keyspan.errors import Problem
 from keyspan.text import one_line
 
 # ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:id}, {env:NAME} and {file:path}; then a bare $NAME.
@@ -118,19 +120,23 @@ class Draft:
             self.options["redirect_uri"] = _PORTLESS.sub(lambda origin: f"{origin[0]}:{port}", uri)
 
     def finish(self) -> Remote:
-        url, obstacle = self._address()
+        url, key, obstacle = "", None, ""
+        try:
+            url, key = self._address()
+        except Problem as problem:
+            obstacle = str(problem)
         for variable in self.variables:
             if variable not in self.used_variables:
                 self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
         options = dict(self.options)
-        if self.headers and not self._signs_in_by_header():
+        if self.headers and not key and not self._signs_in_by_header():
             options.setdefault("way", Way.OAUTH)  # If the server asks for no sign-in, the headers alone still do.
         return Remote(
             assistant=self.assistant,
             slot=self.slot,
             url=url,
             options=Options(**options),
-            secrets=Secrets(headers=self.headers, client_secret=self.client_secret),
+            secrets=Secrets(api_key=key, headers=self.headers, client_secret=self.client_secret),
             hidden_tools=tuple(self.hidden_tools),
             notes=tuple(self.notes),
             obstacle=obstacle,
@@ -145,17 +151,15 @@ class Draft:
             return "authorization" in map(str.lower, self.headers)
         return any(map(_SECRET_NAME.search, self.headers))
 
-    def _address(self) -> tuple[str, str]:
+    def _address(self) -> tuple[str, str | None]:
+        """Return the URL, and the key that was in it."""
         url = (self.expand(self.url) or "").strip()
         try:
             parts = urlsplit(url)
         except ValueError:
-            return "", "Its address is not a URL."
+            raise Problem("Its address is not a URL.") from None
         if not parts.hostname:
-            return "", "Its address is not a URL, or needs a variable that has no value here."
-        if "@" in parts.netloc or any(_SECRET_NAME.search(name) for name, _ in parse_qsl(parts.query)):
-            return (
-                f"{parts.scheme}://{parts.hostname}/…",
-                "Its address holds a key, and Keyspan keeps keys only in headers. Connect to the server anew.",
-            )
-        return url, ""
+            raise Problem("Its address is not a URL, or needs a variable that has no value here.")
+        if "@" in parts.netloc:
+            raise Problem("Its address holds a user name or password.", "Connect to the server anew.")
+        return split_key(url)

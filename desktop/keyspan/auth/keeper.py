@@ -129,14 +129,15 @@ class Keeper:
     def _current(self, record: Record) -> Proof:
         profile = self.locker.profile
         if self._is_live():
-            headers = record.request_headers(profile)
+            proof = record.proof(profile)
         elif record.way is Way.OAUTH and profile.provider.tools.open:
-            headers = record.headers
+            proof = Proof(record.headers)
         else:
             raise self._needs_sign_in(0, "")
-        if headers != self._proof.headers:
+        if (proof.headers, proof.url_key) != (self._proof.headers, self._proof.url_key):
             # A stored token was verified at sign-in; only one that replaces another has yet to prove itself.
-            self._proof = Proof(headers, worked=not self._proof.headers and not self.refusal)
+            proof.worked = not self._proof.secrets and not self.refusal
+            self._proof = proof
         self._good_until = min(self._renewal(record), schedule.expiry(record.grant)) if self._is_live() else math.inf
         return self._proof
 

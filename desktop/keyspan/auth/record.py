@@ -6,11 +6,12 @@ from typing import Literal, TypeVar
 import msgspec
 
 from keyspan.channel.requests import Secrets
+from keyspan.channel.url_key import KEY_SLOT
 from keyspan.channel.views import Way
 from keyspan.connections.addresses import origin
 from keyspan.connections.profile import Profile
 from keyspan.errors import Locked, Problem
-from keyspan.net.proof import redact, secrets_in
+from keyspan.net.proof import Proof, redact, secrets_in
 from keyspan.text import one_line
 
 VERSION = 1
@@ -91,13 +92,15 @@ class Record(Stored, frozen=True, kw_only=True):
             return None
         return msgspec.structs.replace(self, grant=None)
 
-    def request_headers(self, profile: Profile) -> dict[str, str]:
+    def proof(self, profile: Profile) -> Proof:
+        if self.api_key and KEY_SLOT in profile.entry.url:
+            return Proof(self.headers, self.api_key)
         if self.api_key and (header := profile.provider.key.header):
-            return self.headers | {header: self.api_key}
+            return Proof(self.headers | {header: self.api_key})
         if token := self.api_key or (self.grant and self.grant.access_token):
             others = {name: value for name, value in self.headers.items() if name.lower() != "authorization"}
-            return others | {"Authorization": f"Bearer {token}"}
-        return self.headers
+            return Proof(others | {"Authorization": f"Bearer {token}"})
+        return Proof(self.headers)
 
     def redact(self, text: str) -> str:
         grant = self.grant

@@ -6,6 +6,7 @@ import re
 from urllib.parse import urlsplit
 
 from keyspan.channel.browser import is_loopback, is_secure
+from keyspan.channel.url_key import KEY_SLOT
 from keyspan.errors import Problem
 from keyspan.text import one_line
 
@@ -21,7 +22,7 @@ def check_url(url: str) -> str:
         valid = parts.scheme in _DEFAULT_PORTS and parts.port != 0 and (parts.hostname or "").encode("idna")
     except ValueError:
         valid = False
-    if not valid or not url.isprintable() or re.search(r"[ \\]", url):
+    if not valid or not url.isprintable() or re.search(r"[ \\]", url) or KEY_SLOT in parts.netloc:
         raise Problem(f"'{shown(url)}' is not a server's URL.", "It should look like https://example.com/mcp.")
     if "@" in parts.netloc:
         raise Problem("A URL cannot hold a user name or password.", "Leave them out, and use --api-key or --header.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from keyspan.channel.url_key import KEY_SLOT
 from keyspan.channel.views import Rule, Way
 from keyspan.connections.addresses import check_name, check_redirect_uri, check_url
 from keyspan.connections.documents import Table, convert, mistake, parse_toml, read_text, too_new
@@ -55,6 +56,8 @@ class Entry(Table, frozen=True, kw_only=True):
                 check_url(url)
         if self.redirect_uri is not None:
             check_redirect_uri(self.redirect_uri)
+        if KEY_SLOT in self.url and self.way is not Way.KEY:
+            raise Problem("A key in the URL cannot be combined with OAuth.", "Choose one of them.")
         if self.way is Way.CLIENT_CREDENTIALS and not self.client_id:
             raise Problem("Client credentials need a client id.", "Give it with --client-id.")
 

@@ -4,6 +4,7 @@ import msgspec
 
 from keyspan.channel.names import unused_name
 from keyspan.channel.requests import Options
+from keyspan.channel.url_key import KEY_SLOT, split_key
 from keyspan.channel.views import Way
 from keyspan.connections.addresses import check_name, check_url, name_for, same_server, shown, with_scheme
 from keyspan.connections.catalog import UNLISTED, Provider, provider_id
@@ -44,6 +45,8 @@ def resolve(target: str, options: Options, saved: dict[str, Entry], providers: d
     changes.pop("name", None)
     if options.scopes is not None:
         changes["scopes"] = " ".join(options.scopes).split() or None
+    if KEY_SLOT in entry.url:
+        changes.setdefault("way", Way.KEY)
     entry = msgspec.structs.replace(entry, **changes)
     entry.check()
     profile = profile_of(name, entry, providers)
@@ -59,6 +62,11 @@ def _find(target: str, saved: dict[str, Entry], providers: dict[str, Provider]) 
         entry = Entry(url=provider.url, provider=target.lower())
     elif "://" in target:
         entry = Entry(url=check_url(target))
+        if split_key(entry.url)[1]:
+            raise Problem(
+                "That URL holds a key, which belongs in the keychain.",
+                "Connect to it in Keyspan, then use the connection's name.",
+            )
     elif "." in target or "/" in target or ":" in target:
         raise Problem(f"'{shown(target)}' is not a whole URL.", f"Type it as: {shown(with_scheme(target))}")
     else:

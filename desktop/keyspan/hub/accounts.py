@@ -6,7 +6,8 @@ import msgspec
 
 from keyspan import background
 from keyspan.auth.record import blank, with_secrets
-from keyspan.channel.requests import Add, Connect, Options
+from keyspan.channel.requests import Add, Connect, Options, Secrets
+from keyspan.channel.url_key import KEY_SLOT, split_key
 from keyspan.channel.views import Revocation, Scope, Way
 from keyspan.connections.profile import Profile
 from keyspan.errors import Problem
@@ -18,11 +19,11 @@ from keyspan.hub.sign_in import Wish
 
 
 async def add(hub: Hub, request: Add) -> Connection:
-    profile = await _checked(hub, request)
+    profile, secrets = await _checked(hub, request)
     is_new = profile.name not in hub.connections
     connection = hub.ensure(profile)
     try:
-        await connection.reconfigure(profile, request.secrets)
+        await connection.reconfigure(profile, secrets)
     except Problem:
         if is_new:
             await _forget(hub, connection)
@@ -31,13 +32,13 @@ async def add(hub: Hub, request: Add) -> Connection:
 
 
 async def connect(hub: Hub, request: Connect, requester: Watcher) -> Connection:
-    profile = await _checked(hub, request)
+    profile, secrets = await _checked(hub, request)
     if request.space and not profile.provider.spaces:
         raise no_spaces(profile)
     is_new = profile.name not in hub.connections
     connection = hub.ensure(profile)
     in_tab = request.browser and not request.device
-    wish = Wish(profile=profile, secrets=request.secrets, in_tab=in_tab, device=request.device)
+    wish = Wish(profile=profile, secrets=secrets, in_tab=in_tab, device=request.device)
     attempt = await connection.desk.for_user(wish, requester)
     try:
         await asyncio.wait([attempt.task])
@@ -78,12 +79,17 @@ async def offered_scopes(hub: Hub, target: str) -> list[Scope]:
     ]
 
 
-async def _checked(hub: Hub, request: Add | Connect) -> Profile:
+async def _checked(hub: Hub, request: Add | Connect) -> tuple[Profile, Secrets]:
     """Refuse bad input before anything is saved."""
     options, secrets = request.options, request.secrets
+    target, url_key = split_key(request.target)
+    if url_key:
+        if secrets.api_key is not None:
+            raise Problem("That URL holds a key already.", f"Leave out --api-key, or write {KEY_SLOT} in its place.")
+        secrets = msgspec.structs.replace(secrets, api_key=url_key)
     if options.way is None and (secrets.api_key is not None or secrets.headers):
         options = msgspec.structs.replace(options, way=Way.KEY)
-    profile = hub.resolve(request.target, options)
+    profile = hub.resolve(target, options)
     with_secrets(blank(profile), secrets)
     if secrets.api_key is not None and profile.entry.way is not Way.KEY:
         raise Problem("A key cannot be combined with OAuth.", "Choose one of them.")
@@ -96,7 +102,7 @@ async def _checked(hub: Hub, request: Add | Connect) -> Profile:
         from keyspan.auth.assertions import algorithm
 
         algorithm(secrets.private_key)
-    return profile
+    return profile, secrets
 
 
 async def _forget(hub: Hub, connection: Connection) -> None:

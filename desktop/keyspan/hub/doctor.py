@@ -135,7 +135,7 @@ async def _token(connection: Connection) -> str:
     proof = await connection.keeper.proof()
     if unsaved := connection.keeper.locker.unsaved:
         raise unsaved
-    return "A credential is stored, and has not expired." if proof.headers else "It is used without one."
+    return "A credential is stored, and has not expired." if proof.secrets else "It is used without one."
 
 
 async def _tools(connection: Connection) -> str:

@@ -10,12 +10,14 @@ from keyspan import background
 from keyspan.auth.record import Record, with_secrets
 from keyspan.auth.revocation import tell_provider
 from keyspan.channel.requests import Secrets
+from keyspan.channel.url_key import KEY_SLOT
 from keyspan.channel.views import Phase, SignIn, Way
 from keyspan.connections.profile import Profile
 from keyspan.errors import NotMcp, Outage, Problem, SignInNeeded
 from keyspan.hub.audience import Watcher
 from keyspan.hub.presenter import Presenter
 from keyspan.hub.survey import Findings, Surveyor
+from keyspan.net.proof import Proof
 
 if TYPE_CHECKING:
     from keyspan.auth.flow import Flow
@@ -69,7 +71,7 @@ class Attempt:
             await self._surveyor.endpoint.close()
 
     async def _with_key(self, record: Record) -> None:
-        if not record.api_key and not record.headers:
+        if not record.api_key and (KEY_SLOT in self._profile.entry.url or not record.headers):
             raise Problem(f"{self._profile.name} needs a key.", f"Run: {self._profile.connect_command}")
         await self._services.vault.unlock()
         await self._finish(record, await self._verify(record))
@@ -98,7 +100,7 @@ class Attempt:
         if provider.ways:
             background.start(background.preload("keyspan.auth.browser_flow"))
         try:
-            findings = await self._surveyor.survey(record.headers, signed_in=False)
+            findings = await self._surveyor.survey(Proof(record.headers), signed_in=False)
         except SignInNeeded as need:
             return await self._discover(record, need)
         except Problem as refusal:  # Not every server that wants a sign-in says so with a 401.
@@ -163,7 +165,7 @@ class Attempt:
     async def _verify(self, record: Record) -> Findings:
         self.presenter.show(SignIn(phase=Phase.VERIFYING))
         try:
-            return await self._surveyor.survey(record.request_headers(self._profile))
+            return await self._surveyor.survey(record.proof(self._profile))
         except Problem as problem:
             what, remedy = ("key", "Check the key.") if record.way is Way.KEY else ("new token", "Check the scopes.")
             raise Problem(

@@ -1,6 +1,5 @@
 """Tries a credential on its server before anything is stored, and learns what it gives access to."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -29,10 +28,10 @@ class Findings:
 
 @dataclass
 class _Fixed:
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tried: Proof = field(default_factory=Proof)
 
     async def proof(self) -> Proof:
-        return Proof(self.headers, worked=True)
+        return self.tried
 
     def accepted(self, proof: Proof) -> None:
         return None
@@ -49,8 +48,8 @@ class Surveyor:
         self._credentials = _Fixed()
         self.endpoint = Endpoint(profile.entry.url, self._credentials, routing)
 
-    async def survey(self, headers: Mapping[str, str], *, signed_in: bool = True) -> Findings:
-        self._credentials.headers = headers
+    async def survey(self, proof: Proof, *, signed_in: bool = True) -> Findings:
+        self._credentials.tried = proof
         link = Link(self.endpoint, Outlet())
         try:
             lists = {

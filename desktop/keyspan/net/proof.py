@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from keyspan.channel.url_key import KEY_SLOT, with_key
+
 _TELLING = 16
 """This many characters of a secret identify it."""
 
@@ -12,7 +14,13 @@ _TELLING = 16
 @dataclass(eq=False)
 class Proof:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    url_key: str = field(default="", repr=False)
+    """For the slot in the server's URL."""
     worked: bool = False
+
+    @property
+    def secrets(self) -> list[str]:
+        return [*secrets_in(self.headers), *filter(None, [self.url_key, with_key(KEY_SLOT, self.url_key)])]
 
 
 class Credentials(Protocol):

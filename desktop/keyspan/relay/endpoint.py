@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from keyspan.background import preload
+from keyspan.channel.url_key import with_key, without_key
 from keyspan.connections.addresses import host, same_origin
 from keyspan.errors import NotMcp, Outage, Problem, Unreachable
 from keyspan.net.proof import Credentials
@@ -56,8 +57,9 @@ class Endpoint:
         for _ in range(_MAX_SENDS):
             pool = await self._pool()
             proof = await self._credentials.proof()
+            address = with_key(target, proof.url_key) if proof.url_key else target
             try:
-                response = await pool.request(method, target, {**headers, **proof.headers}, body)
+                response = await pool.request(method, address, {**headers, **proof.headers}, body)
             except Unreachable as outage:
                 if (pause := next(reconnects, None)) is None:
                     self.report(outage)
@@ -120,8 +122,9 @@ def _is_the_server(response: "Response") -> bool:
 
 
 def _redirect(response: "Response", source: str) -> str:
+    location, key = response.headers.get("Location", ""), response.proof.url_key
     try:
-        target = urljoin(source, response.headers.get("Location", ""))
+        target = urljoin(source, without_key(location, key) if key else location)
     except ValueError:
         target = ""
     if source.startswith("https:") and target.startswith(f"http://{host(source)}/"):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keyspan.net.proof import Proof, redact, secrets_in
+from keyspan.net.proof import Proof, redact
 from keyspan.relay import codec
 from keyspan.relay.messages import Message
 
@@ -16,7 +16,7 @@ def redacted(answer: Message, proof: Proof) -> Message:
     """Return the same answer, unless it is an error, or a tool's failure, that holds what `proof` sent."""
     if (answer.error is None and not answer.tool_failed) or len(answer.line) > _LARGEST_ERROR:
         return answer
-    if not (secrets := [secret for secret in secrets_in(proof.headers) if len(secret) >= _SHORTEST_SECRET]):
+    if not (secrets := [secret for secret in proof.secrets if len(secret) >= _SHORTEST_SECRET]):
         return answer
     member = "result" if answer.error is None else "error"
     quoting = codec.decode(codec.members(answer.line)[member])
