@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse
 
 from keyspan.channel.views import State, Way
 from keyspan.demo.ledger import Account
+from tests.relay.server import Server
 from tests.support.programs import linux_only
 
 TWO_ACCOUNTS = [
@@ -109,6 +110,17 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     user.sees("in your assistants")
     user.wait(lambda: [view.way for view in app.hub.snapshot.connections] == [Way.KEY])
     assert not browser.tabs
+
+
+def test_a_key_in_a_pasted_url_moves_to_its_own_field(keyspan, surroundings, app, user):
+    server = Server()
+    surroundings.callback(server.stop)
+    paste(user, f"{server.url}?token=pasted-0123")
+    assert user.control("API key").text() == "pasted-0123"
+    user.click("Connect")
+    user.sees("in your assistants")
+    assert keyspan.connection("local").url == f"{server.url}?token={{key}}"
+    assert {exchange.path for exchange in server.exchanges} == {"/mcp?token=pasted-0123"}
 
 
 def test_add_account_makes_a_second_connection(keyspan, browser_at_work, app, user):

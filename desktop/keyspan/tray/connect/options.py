@@ -1,10 +1,14 @@
 """The second step: how to sign in, and with what access. Most people only press the button."""
 
+from contextlib import suppress
+
+from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Connect, ListScopes, Options, Secrets
+from keyspan.channel.url_key import KEY_SLOT, split_key
 from keyspan.channel.views import ConnectionView, ProviderView, State, Way
 from keyspan.errors import Problem
 from keyspan.tray.connect.scopes import ScopeChoice
@@ -34,6 +38,7 @@ class OptionsStep(QWidget):
     ) -> None:
         """With `existing`, change that connection. With `name`, make a new one of that name."""
         super().__init__()
+        provider, pasted_key = _without_key(provider)
         self.banner, self.title = Banner(), provider.title
         self._provider, self._existing = provider, existing
         self._way = QComboBox()
@@ -45,6 +50,7 @@ class OptionsStep(QWidget):
         self._name = field("Name", "Chosen for you")
         self._name.setText(name)
         self._key = field("API key", secret=True)
+        self._key.setText(pasted_key)
         self._header = field("Header", "Only if the service names one, such as X-API-Key")
         self._client_id = field("Client ID")
         self._client_secret = field("Client secret", secret=True)
@@ -165,6 +171,15 @@ class OptionsStep(QWidget):
             client_secret=typed.get(self._client_secret),
         )
         self.submitted.emit(Connect(self._target(), options, secrets))
+
+
+def _without_key(provider: ProviderView) -> tuple[ProviderView, str]:
+    """A key that was pasted as part of the URL moves to its own field."""
+    with suppress(Problem):  # Connect will say why.
+        url, key = split_key(provider.url)
+        if KEY_SLOT in url:
+            return replace(provider, url=url, ways=[Way.KEY]), key or ""
+    return provider, ""
 
 
 def _signed_in_at(hub: HubLink, url: str) -> str | None:
