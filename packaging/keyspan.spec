@@ -25,7 +25,7 @@ UNUSED_MODULES = [
 ]
 UNUSED_FILES = re.compile(
     r"PySide6/(Qt/)?(translations/|plugins/(egl|generic|tls|network|imageformats/|xcbgl|wayland-graphics))"
-    r"|PySide6/.*q(gtk3|eglfs|linuxfb|minimal|vkkhr|vnc|direct2d|tvirtualkeyboard)"
+    r"|PySide6/.*q(eglfs|linuxfb|minimal|vkkhr|vnc|direct2d|tvirtualkeyboard)"
     r"|Qt6?(Egl|Network|OpenGL|Pdf|Qml|Quick|VirtualKeyboard)|opengl32sw"
 )
 

@@ -11,6 +11,8 @@ from typing import Any
 _HERE = Path(__file__).parent
 _TREE = Path("build/deb").resolve()
 _PROGRAMS = _TREE / "usr/lib/keyspan"
+_GTK_THEME = "libqgtk3.so"
+"""Qt uses it only on a desktop that has GTK, so GTK is no dependency."""
 
 
 def build(briefcase: Callable[[], tuple[Any, Path]]) -> None:
@@ -59,7 +61,7 @@ def _amend(app: Any) -> None:
 
 def _libraries(files: list[Path]) -> str:
     """The system's packages that the binaries link to. It fails if a library is neither there nor bundled."""
-    binaries = [file for file in files if file.read_bytes().startswith(b"\x7fELF")]
+    binaries = [file for file in files if file.read_bytes().startswith(b"\x7fELF") and file.name != _GTK_THEME]
     bundled = {f"-l{binary.parent}" for binary in binaries}
     # dpkg-shlibdeps expects to be run in a source package.
     source = _TREE.with_name("work")

@@ -59,9 +59,9 @@ def _compile(module, source):
     module.write_bytes(importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(source, module.name, "exec")))
 
 
-def test_it_is_small_and_needs_no_python(deb):
+def test_it_is_small_and_needs_neither_python_nor_gtk(deb):
     assert deb.stat().st_size <= 60_000_000
-    assert "python" not in run("dpkg-deb", "--field", deb, "Depends")
+    assert not re.search("python|gtk", run("dpkg-deb", "--field", deb, "Depends"))
 
 
 def test_every_user_can_read_it_and_only_root_can_change_it(deb):
