@@ -16,6 +16,7 @@ import psutil
 from benchmarks import payloads
 
 _PATIENCE_SECONDS = 40
+_EXIT_SECONDS = 5
 _CLIENT = {"name": "bench", "version": "1"}
 _META = {
     "io.modelcontextprotocol/protocolVersion": payloads.MODERN,
@@ -55,9 +56,10 @@ class Assistant:
 
     def __exit__(self, *_: object) -> None:
         self.process.stdin.close()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGTERM)
-        self.process.wait()
+        for ending in (signal.SIGTERM, signal.SIGKILL):  # A peer may hang in its handler.
+            with contextlib.suppress(ProcessLookupError, psutil.TimeoutExpired):
+                os.killpg(self.process.pid, ending)
+                self.process.wait(_EXIT_SECONDS)
         self.process.stdout.close()
 
     def list_tools(self, expected: int = 60) -> float:
