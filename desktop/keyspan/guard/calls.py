@@ -84,13 +84,14 @@ class Call:
         return Refused(what, remedy)
 
 
-def tool_request(tool: str, written: bytes) -> Message:
+def tool_request(tool: str, written: bytes, message_id: bytes = b"") -> Message:
     """Return a call with arguments that a person or a model wrote out, held to the limits of any other message."""
     arguments = b"{}" if written.strip() in (b"", b"null") else written.strip()
     if not isinstance(codec.decode(arguments), dict):
         raise not_an_object()
+    envelope = {"jsonrpc": "2.0", "id": Raw(message_id) or messages.own_id(), "method": "tools/call"}
     try:
-        return messages.parse_one(messages.request("tools/call", {"name": tool, "arguments": Raw(arguments)}).line)
+        return messages.parse_one(codec.encode(envelope | {"params": {"name": tool, "arguments": Raw(arguments)}}))
     except Malformed as malformed:
         raise Refused(f"The call {malformed.what}.", "Send less.") from None
 

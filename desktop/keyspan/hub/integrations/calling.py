@@ -21,7 +21,7 @@ _DISCOVERY_SECONDS = 5
 async def call(attachment: Attachment, origin: Message, given: dict[str, Raw]) -> Message:
     try:
         # Under the assistant's own id, so that a large answer need not be written out again.
-        request = await _in_the_servers_era(attachment, origin, _unwrapped(given).replace(id=Raw(origin.id)))
+        request = await _in_the_servers_era(attachment, origin, _unwrapped(given, origin.id))
         answer = await _send(attachment, origin, request)
     except Problem as problem:
         return failure(origin, problem, attachment.connection.profile.name)
@@ -30,13 +30,13 @@ async def call(attachment: Attachment, origin: Message, given: dict[str, Raw]) -
     return answer
 
 
-def _unwrapped(given: dict[str, Raw]) -> Message:
+def _unwrapped(given: dict[str, Raw], message_id: bytes) -> Message:
     if strays := [name for name in given if name not in offer.CALL_PARAMETERS]:  # Dropping one would change the call.
         raise Refused(f"{offer.CALL} has no parameter '{one_line(strays[0])}'.", "Put the tool's own in `arguments`.")
     arguments = bytes(given.get("arguments", b"null"))
     if arguments.startswith(b'"'):  # Models often write an object as a string.
         arguments = codec.text(arguments).encode()
-    return tool_request(codec.text(given.get("tool")), arguments)
+    return tool_request(codec.text(given.get("tool")), arguments, message_id)
 
 
 async def _in_the_servers_era(attachment: Attachment, origin: Message, request: Message) -> Message:
