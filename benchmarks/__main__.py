@@ -32,7 +32,7 @@ SECTIONS = [*COMPARISONS, *ALONE]
 @click.option("--runs", default=3, show_default=True, help="Each figure is the median of this many.")
 @click.option("--programs", type=Path, default=TOOLS / "bench/keyspan/bin", help="Another build, such as the .deb's.")
 def main(sections: tuple[str, ...], runs: int, programs: Path) -> None:
-    """Measure Keyspan beside mcp-remote, supergateway and mcp-stdio. All sections take about 15 minutes."""
+    """Measure Keyspan beside mcp-remote, supergateway and mcp-stdio. All sections take 15 to 30 minutes."""
     for section in sections or SECTIONS:
         with set_stage(programs) as stage:
             if section in COMPARISONS:
