@@ -1,6 +1,7 @@
 """Streams that end, break or stall, and calls that are cancelled."""
 
 import socket
+import threading
 
 import pytest
 
@@ -144,3 +145,25 @@ def test_a_server_cannot_ask_to_be_reconnected_to_in_a_tight_loop(relay, server)
     server.on["GET"] = lambda exchange: exchange.stream().event(b"", id="a", retry=1).end()
     relay.assistant(server)
     assert server.wait_for("GET", 5).time - server.wait_for("GET").time >= 0.15
+
+
+def test_a_call_does_not_overtake_the_stream_on_which_the_server_would_ask(relay, server):
+    called = threading.Event()
+
+    def work(_):
+        has_stream = bool(server.streams)
+        called.set()
+        return said(str(has_stream))
+
+    def open_late(exchange):
+        called.wait(0.3)
+        server.streams.append(exchange)
+        exchange.stream().hang()
+
+    server.on = {"GET": open_late, "work": work}
+    assert text_from(relay.assistant(server).start_call("work")) == "True"
+
+
+def test_a_stream_whose_headers_never_come_does_not_stop_calls(relay, server):
+    server.on["GET"] = Exchange.hang
+    assert_works(relay.assistant(server))

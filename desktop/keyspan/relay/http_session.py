@@ -11,7 +11,7 @@ from keyspan.net.events import EventParser
 from keyspan.relay import codec, messages, replies
 from keyspan.relay.endpoint import POST_HEADERS, STREAM_HEADERS
 from keyspan.relay.messages import Message
-from keyspan.relay.protocol import MODERN_VERSION, UNSUPPORTED_VERSION
+from keyspan.relay.protocol import LISTS, MODERN_VERSION, UNSUPPORTED_VERSION
 from keyspan.relay.replies import Rejected
 from keyspan.relay.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
 from keyspan.relay.tools import Tool
@@ -24,6 +24,8 @@ _RESUME_SECONDS = 0.5
 _SHORTEST_PAUSE = 0.05
 """Whatever `retry` a server asks for."""
 _FAILED_RESUMES = 4
+_STREAM_SECONDS = 2
+"""Some proxies hold back a stream's headers until its first event."""
 _PING_SECONDS = 5
 _FAREWELL_SECONDS = 2
 _HEALTHY_SECONDS = 10
@@ -34,6 +36,7 @@ class HttpSession(Session):
 
     async def open(self, hello: Message) -> None:
         self._headers = {}
+        self._stream_tried = asyncio.Event()
         response = await self._post(hello)
         if session_id := response.headers.get(_SESSION_ID):
             self._headers[_SESSION_ID] = session_id
@@ -46,8 +49,13 @@ class HttpSession(Session):
             await self.send(INITIALIZED)
         if self._outlet.listening:
             self._listener = background.start(self._listen())
+            asyncio.get_running_loop().call_later(_STREAM_SECONDS, self._stream_tried.set)
+        else:
+            self._stream_tried.set()
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
+        if not self._stream_tried.is_set() and request.method not in LISTS:
+            await self._stream_tried.wait()  # A server drops what it would ask on a stream that is not yet open.
         try:
             return await self._answer(await self._post(request), request)
         except Rejected as rejected:
@@ -109,7 +117,10 @@ class HttpSession(Session):
         while True:
             started, wanted_pause = time.monotonic(), None
             try:
-                response = await self._get(parser.last_id)
+                try:
+                    response = await self._get(parser.last_id)
+                finally:
+                    self._stream_tried.set()
                 parser, has_worked = EventParser(parser.last_id, parser.retry), True
                 await self._deliver_all(response, parser)
                 wanted_pause = parser.retry and max(parser.retry, _SHORTEST_PAUSE)
