@@ -17,7 +17,7 @@ def test_in_the_background_only_the_icon_shows_until_a_second_launch(keyspan, de
     assert not desktop.shows_window()
     assert desktop.launch().wait(PATIENCE) == 0
     wait_until(desktop.shows_window)
-    desktop.xdotool("key", "alt+F4")
+    desktop.close_window()
     wait_until(lambda: not desktop.shows_window())
     desktop.click_icon()
     wait_until(desktop.shows_window)
@@ -44,7 +44,7 @@ def test_a_second_launch_wakes_an_app_whose_hub_was_stopped(keyspan, desktop):
 def test_with_no_tray_the_window_shows_and_closing_it_quits(keyspan, desktop):
     app = desktop.launch("--background")
     desktop.find("Connect a service…")
-    desktop.xdotool("key", "alt+F4")
+    desktop.close_window()
     assert app.wait(PATIENCE) == 0
 
 

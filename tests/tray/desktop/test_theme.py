@@ -12,6 +12,8 @@ def test_the_window_follows_a_gtk_desktops_theme(keyspan, desktop, monkeypatch, 
     monkeypatch.setenv("GTK_THEME", theme)
     desktop.launch()
     desktop.find("Connect a service…")
-    [window] = desktop.xdotool("search", "--onlyvisible", "--name", "^Keyspan$").split()
+    [window] = wait_until(
+        lambda: desktop.xdotool("search", "--onlyvisible", "--name", "^Keyspan$", check=False).split()
+    )
     mean_shade = [needs("import"), "-window", window, "-format", "%[fx:int(255 * mean)]", "info:"]
     wait_until(lambda: int(subprocess.check_output(mean_shade)) in shades, "the window to be drawn in that theme")

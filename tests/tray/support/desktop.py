@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -132,6 +132,20 @@ class Desktop(ExitStack):
 
     def shows_window(self):
         return "Sections" in self.names()
+
+    def close_window(self):
+        """openbox now and then misses a shortcut, so press it until the window has gone."""
+
+        def has_focus():
+            return self.xdotool("getactivewindow", "getwindowname", check=False) == "Keyspan\n"
+
+        def closes():
+            self.xdotool("key", "alt+F4")
+            with suppress(AssertionError):
+                return wait_until(lambda: not has_focus(), timeout=2)
+
+        wait_until(has_focus, "the window to get the keyboard")
+        wait_until(closes, "the window to close")
 
     def xdotool(self, *arguments, check=True):
         return subprocess.run(["xdotool", *map(str, arguments)], capture_output=True, text=True, check=check).stdout
