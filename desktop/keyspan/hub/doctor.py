@@ -147,14 +147,14 @@ async def _tools(connection: Connection) -> str:
                 + suggestion(source.tool, tools),
                 "Correct the entry, or check what your account may do at the provider.",
             )
-    arguments = {name for tool in tools.values() for name in tool.arguments}
-    # With one space, a server has no need of the argument.
-    if provider.spaces and provider.spaces.argument not in arguments and len(connection.spaces.known or []) > 1:
-        raise Problem(
-            f"The catalog entry names the argument '{one_line(provider.spaces.argument)}', which no tool takes, "
-            f"so calls are not kept to a space.{suggestion(provider.spaces.argument, arguments)}",
-            "Correct the entry.",
-        )
+    if provider.spaces and len(connection.spaces.known or []) > 1:  # With one, a server has no need of the argument.
+        arguments = {name for tool in tools.values() for name in tool.arguments}
+        if provider.spaces.argument not in arguments:
+            raise Problem(
+                f"The catalog entry names the argument '{one_line(provider.spaces.argument)}', which no tool takes, "
+                f"so calls are not kept to a space.{suggestion(provider.spaces.argument, arguments)}",
+                "Correct the entry.",
+            )
     if connection.spaces.needs_choice:
         raise Problem("No space is chosen.", f"Run: keyspan space {connection.profile.name}")
     return f"The server lists {len(tools):,} tools."
