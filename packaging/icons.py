@@ -6,7 +6,7 @@ from PIL import Image
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QImageReader
 
-from keyspan.bundled import RESOURCES
+from keyspan.system.files import RESOURCES
 
 
 def draw_icons(folder: Path) -> None:

@@ -13,7 +13,7 @@ from PyInstaller.config import CONF
 from PyInstaller.utils.hooks import collect_submodules
 
 from keyspan import __version__
-from keyspan.bundled import RESOURCES
+from keyspan.system.files import RESOURCES
 
 HERE = Path(CONF["specpath"])
 BUILD = Path(CONF["distpath"]).parent

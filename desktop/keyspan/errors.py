@@ -5,21 +5,36 @@ Problem
 │   ├── SignInNeeded
 │   ├── Locked
 │   └── Refused
-├── Outage              trying later may work
-│   ├── Unreachable     the request was not sent
-│   └── Interrupted     the request may have been sent
-├── NotMcp
+├── Unavailable         trying later may work
+│   ├── NotSent
+│   └── MayHaveRun
+├── Unsupported
 └── HubDown
 """
 
+TYPE_CHECKING = False  # The bridge imports this module, and cannot spare the time to import `typing`.
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from keyspan.model import Action
+
 
 class Problem(Exception):
-    """Says what happened and what to do next, and holds no secret."""
+    """A failure that says what happened and what to do next. It holds no secret.
 
-    def __init__(self, what: str, remedy: str = "") -> None:
-        super().__init__(f"{what} {remedy}".strip())
-        self.what = what
-        self.remedy = remedy
+    `advice` reads well anywhere. `action` is a step that each front end offers in its own way, and `remedy` is both
+    as a terminal shows them.
+    """
+
+    def __init__(self, what: str, advice: str = "", action: "Action | None" = None) -> None:
+        self.what, self.advice, self.action = what, advice, action
+        self.remedy = f"{advice} {action.for_terminal}".strip() if action else advice
+        super().__init__(f"{what} {self.remedy}".strip())
+
+    @property
+    def for_model(self) -> str:
+        """The message for a model, which is to ask the user and not take the action itself."""
+        return " ".join(filter(None, [self.what, self.advice, self.action.for_model if self.action else ""]))
 
 
 class NeedsUser(Problem):
@@ -30,9 +45,7 @@ class SignInNeeded(NeedsUser):
     """The request did not run, and would with a new sign-in."""
 
     status = 0
-    """401 or 403 if the server refused the request, else 0."""
     challenge = ""
-    """The server's WWW-Authenticate header."""
 
 
 class Locked(NeedsUser):
@@ -43,23 +56,33 @@ class Refused(NeedsUser):
     """Keyspan did not let the request through."""
 
 
-class Outage(Problem):
+class Unavailable(Problem):
     """The network or the server is at fault."""
 
     retry_after: float = 0
 
 
-class Unreachable(Outage):
-    """No connection was made, so nothing was sent."""
+class NotSent(Unavailable):
+    """No connection was made, so the request did not run."""
 
 
-class Interrupted(Outage):
+class MayHaveRun(Unavailable):
     """The request may have reached the server, and its answer did not come back."""
 
 
-class NotMcp(Problem):
+class Unsupported(Problem):
     """Something answered, but not as an MCP server does."""
 
 
 class HubDown(Problem):
     """The hub is not running, could not start, or went away."""
+
+
+def unknown_connection(name: str, known: "Iterable[str]") -> Problem:
+    """Return the failure for a name that no connection has."""
+    from keyspan.text import one_line, suggestion
+
+    return Problem(
+        f"There is no connection named '{one_line(name)}'.{suggestion(name, known)}",
+        "See `keyspan list`, or add one with: keyspan connect URL",
+    )

@@ -6,9 +6,10 @@ import stat
 import pytest
 
 from keyspan.assistants import ALL, find, plan_install, plan_uninstall
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import Add, Options
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Add
+from keyspan.model import Options
+from keyspan.system.programs import executable
 from tests.assistants.files import SAMPLE_URL, SAMPLES, backups, each_assistant, place, posix_only, servers
 
 SAVED_AS = {

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from keyspan.assistants import find, setup_of
-from keyspan.channel.requests import Options, Secrets
-from keyspan.channel.views import Way
+from keyspan.model import AuthMethod, Options, Secrets
 from tests.assistants.files import SAMPLE_URL, each_assistant, place
 
 pytestmark = pytest.mark.usefixtures("keyspan")
@@ -61,7 +60,7 @@ def test_flags_become_options_secrets_and_rules(keyspan):
     )
 
     assert found.options == Options(
-        way=Way.OAUTH,
+        way=AuthMethod.OAUTH,
         scopes=["read", "write"],
         client_id="mine",
         redirect_uri="http://localhost:4000/oauth/callback",

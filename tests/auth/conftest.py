@@ -23,5 +23,5 @@ def windows_keychain(keyspan, monkeypatch):
     """For an inner hub."""
     keychain = WindowsKeychain()
     keyspan.forget_key_file()
-    monkeypatch.setattr("keyspan.auth.vault.Keychain", lambda: keychain)
+    monkeypatch.setattr("keyspan.auth.secrets.store.Keychain", lambda: keychain)
     return keychain

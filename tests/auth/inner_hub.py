@@ -3,11 +3,12 @@
 import asyncio
 import os
 
-from keyspan.channel.requests import CallTool, Connect, Options, Secrets
-from keyspan.channel.views import OpenLink
 from keyspan.hub import accounts, errands
 from keyspan.hub.hub import Hub
 from keyspan.hub.status import connection_view
+from keyspan.ipc.requests import CallTool, Connect
+from keyspan.ipc.views import OpenLink
+from keyspan.model import Options, Secrets
 from tests.support.waiting import wait_until
 
 _NAME = "inner"

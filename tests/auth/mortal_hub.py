@@ -5,10 +5,11 @@ import os
 import signal
 import sys
 
-from keyspan.auth import key_file, ledger
-from keyspan.auth.keychain import WINDOWS_PART_SIZE
-from keyspan.files import replace_file
+from keyspan.auth.secrets import encrypted_file as key_file
+from keyspan.auth.secrets import index as ledger
+from keyspan.auth.secrets.keychain import WINDOWS_PART_SIZE
 from keyspan.hub.__main__ import main
+from keyspan.system.files import replace_file
 
 writes = itertools.count(1)
 
@@ -20,5 +21,5 @@ def write_or_die(path, content):
 
 
 ledger.replace_file = key_file.replace_file = write_or_die
-key_file.KeyFile.part_size = WINDOWS_PART_SIZE
+key_file.EncryptedFile.part_size = WINDOWS_PART_SIZE
 main()

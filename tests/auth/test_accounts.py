@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from keyspan.channel.requests import Add, Answer, ConfirmAccount, Connect, Role, Secrets
-from keyspan.channel.views import Choice, Phase, Progress, State
 from keyspan.demo.ledger import Account
 from keyspan.errors import Locked, Problem
+from keyspan.ipc.requests import Add, Answer, ConfirmAccount, Connect, Role
+from keyspan.ipc.views import Phase, Progress, State
+from keyspan.model import Choice, Secrets
 from tests.auth.inner_hub import eventually
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until

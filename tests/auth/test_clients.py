@@ -5,11 +5,12 @@ from urllib.parse import urlsplit
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from keyspan.channel.requests import Connect, ListScopes, Options, Secrets
-from keyspan.channel.views import State, Way
 from keyspan.demo.ledger import Client
 from keyspan.demo.loopback import listen
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect, ListScopes
+from keyspan.ipc.views import State
+from keyspan.model import AuthMethod, Options, Secrets
 from tests.auth.faults import RESOURCE_METADATA, change_metadata
 from tests.auth.ports import free_redirect_uri, redirect_uri_at
 from tests.support.assistant import text_of
@@ -79,7 +80,7 @@ def test_a_clients_secret_does_not_follow_the_server_to_another_issuer(keyspan, 
 def test_client_credentials_that_are_withdrawn_end_the_sign_in(keyspan, providers, browser):
     provider = providers(keys=["token-for-the-machine"])
     provider.fail("client_credentials", JSONResponse({"access_token": provider.keys[0]}), 1)
-    options = Options(name="demo", way=Way.CLIENT_CREDENTIALS, client_id="mine")
+    options = Options(name="demo", way=AuthMethod.CLIENT_CREDENTIALS, client_id="mine")
     keyspan.ask(Connect(provider.url, options, Secrets(client_secret="the-clients-own-secret")))
     provider.keys.clear()
     provider.fail("client_credentials", JSONResponse({"error": "invalid_client"}, 401))

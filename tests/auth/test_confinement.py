@@ -3,9 +3,9 @@
 import pytest
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
-from keyspan.channel.requests import Connect, Options, Secrets
-from keyspan.channel.views import Way
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect
+from keyspan.model import AuthMethod, Options, Secrets
 from tests.auth.faults import RESOURCE_METADATA, Hold, change_metadata
 from tests.support.assistant import text_of
 
@@ -74,7 +74,7 @@ def test_a_secret_header_goes_to_the_server_and_not_to_its_authorization_server(
     issuer = providers()
     issuer.authority.resource, provider.ledger = provider.url, issuer.ledger
     provider.fail(RESOURCE_METADATA, JSONResponse({"resource": provider.url, "authorization_servers": [issuer.origin]}))
-    keyspan.ask(Connect(provider.url, Options(name="demo", way=Way.OAUTH), Secrets(headers={"X-Gateway": KEY})))
+    keyspan.ask(Connect(provider.url, Options(name="demo", way=AuthMethod.OAUTH), Secrets(headers={"X-Gateway": KEY})))
     issuer.ledger.expire_access_tokens()
     assert text_of(keyspan.assistant("demo").call("echo", HI)) == "hi"
     assert {request.headers.get("x-gateway") for request in provider.requests} == {KEY}

@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from keyspan.auth.key_file import KeyFile
-from keyspan.auth.keychain import WINDOWS_PART_SIZE
-from keyspan.channel.requests import CallTool
-from keyspan.channel.views import State
+from keyspan.auth.secrets.encrypted_file import EncryptedFile
+from keyspan.auth.secrets.keychain import WINDOWS_PART_SIZE
 from keyspan.errors import Refused
+from keyspan.ipc.requests import CallTool
+from keyspan.ipc.views import State
 from tests.auth.faults import Hold
 from tests.providers.buzzabout import Buzzabout
 from tests.support.installation import has_ended
@@ -38,7 +38,7 @@ STEPS = {
 
 @pytest.mark.parametrize("step", STEPS)
 async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, providers, inner, browser, monkeypatch, step):
-    monkeypatch.setattr(KeyFile, "part_size", WINDOWS_PART_SIZE)
+    monkeypatch.setattr(EncryptedFile, "part_size", WINDOWS_PART_SIZE)
     await inner.connect(provider := providers(Buzzabout))
     await inner.stop()
     launcher = [sys.executable, Path(__file__).with_name("mortal_hub.py"), str(list(STEPS).index(step) + 1)]
@@ -63,7 +63,9 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
 
     await inner.connection.revoke()
     await inner.hub.services.vault.sweep()
-    assert len(KeyFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, "Only the registration is left"
+    assert len(EncryptedFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, (
+        "Only the registration is left"
+    )
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")

@@ -3,8 +3,9 @@
 import pytest
 import tomlkit
 
-from keyspan.channel.requests import Add, Diagnose, Options
 from keyspan.hub.doctor import diagnose
+from keyspan.ipc.requests import Add, Diagnose
+from keyspan.model import Options
 from tests.auth.faults import change_metadata
 
 

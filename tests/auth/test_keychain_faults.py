@@ -5,10 +5,10 @@ import math
 
 import pytest
 
-from keyspan.channel.requests import Diagnose
-from keyspan.channel.views import State
 from keyspan.errors import Locked, Problem
 from keyspan.hub import doctor, settings
+from keyspan.ipc.requests import Diagnose
+from keyspan.ipc.views import State
 from tests.auth.inner_hub import eventually
 from tests.providers.buzzabout import Buzzabout
 from tests.support.waiting import wait_until

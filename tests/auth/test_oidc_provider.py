@@ -4,9 +4,10 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from joserfc import jwk
 
-from keyspan.channel.requests import Connect, Options, Revoke, Secrets
-from keyspan.channel.views import Progress, State, Way
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect, Revoke
+from keyspan.ipc.views import Progress, State
+from keyspan.model import AuthMethod, Options, Secrets
 from tests.auth.ports import free_redirect_uri
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
@@ -61,7 +62,7 @@ def test_a_pre_registered_client_signs_in_on_its_fixed_port(keyspan, everythings
 def test_client_credentials_by_secret(keyspan, everythings, browser):
     keyspan.secrets.add(SECRET)
     everything = everythings(lifetime=BRIEF, clients=[MACHINE | {"client_secret": SECRET}])
-    options = Options(name="demo", way=Way.CLIENT_CREDENTIALS, client_id="mine")
+    options = Options(name="demo", way=AuthMethod.CLIENT_CREDENTIALS, client_id="mine")
     with pytest.raises(Problem, match="Check the client id and secret"):
         keyspan.ask(Connect(everything.url, options, Secrets(client_secret="wrong")))
     keyspan.ask(Connect(everything.url, options, Secrets(client_secret=SECRET)))

@@ -7,9 +7,9 @@ from itertools import pairwise
 import pytest
 import time_machine
 
-from keyspan.channel.views import State
-from keyspan.errors import Outage
+from keyspan.errors import Unavailable
 from keyspan.hub import errands
+from keyspan.ipc.views import State
 from tests.auth.faults import MAINTENANCE, lose_request
 from tests.providers.bucky import Bucky
 from tests.providers.busabase import Busabase
@@ -39,7 +39,7 @@ class Clock:
             if (due := self._inner.connection.due()) > end:
                 return self.sleep(end - time.time())
             self.sleep(max(due - time.time(), 0) + 0.001)
-            with suppress(Outage):
+            with suppress(Unavailable):
                 await self._inner.connection.maintain()
         raise AssertionError("The timer spins")
 

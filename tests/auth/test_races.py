@@ -5,11 +5,12 @@ import errno
 import pytest
 from starlette.responses import JSONResponse
 
-from keyspan.channel.requests import Add, Connect, Options, Remove, Status
-from keyspan.channel.views import State
-from keyspan.connections.config import ConfigFile
+from keyspan.config.file import ConfigFile
 from keyspan.errors import Problem
 from keyspan.hub import accounts
+from keyspan.ipc.requests import Add, Connect, Remove, Status
+from keyspan.ipc.views import State
+from keyspan.model import Options
 from tests.auth.faults import MAINTENANCE, Hold
 from tests.auth.inner_hub import eventually
 from tests.support.waiting import PATIENCE, wait_until
@@ -99,7 +100,7 @@ async def test_a_read_only_config_stops_only_a_sign_in_that_would_change_it(
         raise OSError(errno.EROFS, "Read-only file system")
 
     await accounts.add(inner.hub, Add(provider.url, Options(name="inner")))
-    monkeypatch.setattr("keyspan.connections.config.replace_file", refuse)
+    monkeypatch.setattr("keyspan.config.file.replace_file", refuse)
     await inner.connect(provider)
     working = dict(windows_keychain.entries)
 

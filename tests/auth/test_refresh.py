@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from keyspan.channel.views import State
-from keyspan.errors import Outage, Refused
+from keyspan.errors import Refused, Unavailable
+from keyspan.ipc.views import State
 from tests.auth.faults import MAINTENANCE
 from tests.support.assistant import text_of
 
@@ -74,7 +74,7 @@ async def test_an_outage_of_the_token_endpoint_is_not_a_sign_out(provider, inner
     await inner.connect(provider)
     provider.fail("refresh_token", reply, 1)
     provider.ledger.expire_access_tokens()
-    with pytest.raises(Outage):
+    with pytest.raises(Unavailable):
         await inner.call("echo", HI_TEXT)
     await inner.stop()
     assert await inner.call("echo", HI_TEXT) == "hi"
@@ -85,7 +85,7 @@ async def test_retry_after_is_honoured(provider, inner):
     provider.fail("refresh_token", Response(status_code=429, headers={"Retry-After": "120"}))
     provider.ledger.expire_access_tokens()
     for _ in range(3):
-        with pytest.raises(Outage):
+        with pytest.raises(Unavailable):
             await inner.call("echo", HI_TEXT)
     assert len(provider.seen("refresh_token")) == 1
 

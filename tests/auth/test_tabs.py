@@ -7,9 +7,9 @@ import httpx2
 import pytest
 from starlette.responses import Response
 
-from keyspan.channel.requests import CancelSignIn, Connect, PasteRedirect, Role
-from keyspan.channel.views import Progress, State
 from keyspan.errors import Problem, Refused
+from keyspan.ipc.requests import CancelSignIn, Connect, PasteRedirect, Role
+from keyspan.ipc.views import Progress, State
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
 

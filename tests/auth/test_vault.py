@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from keyspan.auth.record import Record
-from keyspan.auth.vault import Vault
-from keyspan.channel.views import Way
+from keyspan.auth.secrets.store import SecretStore
 from keyspan.errors import Locked, Problem
+from keyspan.model import AuthMethod
 from tests.auth.windows_keychain import WindowsKeychain
 
 PARTS = 4
@@ -15,7 +15,7 @@ PARTS = 4
 
 def record(letter):
     """It takes PARTS entries."""
-    return Record(origin="https://example.com:443", way=Way.KEY, api_key=letter * 3000 + "é🔑" * 50)
+    return Record(origin="https://example.com:443", way=AuthMethod.KEY, api_key=letter * 3000 + "é🔑" * 50)
 
 
 OLD, NEW = record("a"), record("b")
@@ -28,7 +28,7 @@ def store():
 
 @pytest.fixture
 async def vault(tmp_path, store):
-    vault = Vault(tmp_path, store)
+    vault = SecretStore(tmp_path, store)
     await vault.write("slot", OLD)
     assert len(store.entries) == PARTS
     return vault
@@ -45,7 +45,7 @@ async def test_a_keychain_that_fails_at_any_step_leaves_one_whole_record(tmp_pat
         await vault.write("slot", NEW, rotating=rotating)
     await asyncio.gather(vault.sweep())  # As a task, it queues behind the sweep that the write began.
 
-    store.changes_left, restarted = math.inf, Vault(tmp_path, store)
+    store.changes_left, restarted = math.inf, SecretStore(tmp_path, store)
     assert await restarted.read("slot", Record) == (OLD if working < PARTS else NEW)
     assert await restarted.delete("slot")
     assert not store.entries
@@ -57,15 +57,17 @@ async def test_old_entries_stay_while_the_ledger_on_disk_points_at_them(tmp_path
 
     with monkeypatch.context() as disk:
         with pytest.raises(Locked, match="No space"):
-            await vault.write("slot", NEW, on_switch=lambda: disk.setattr("keyspan.auth.ledger.replace_file", full))
+            await vault.write(
+                "slot", NEW, on_switch=lambda: disk.setattr("keyspan.auth.secrets.index.replace_file", full)
+            )
         with pytest.raises(Locked, match="No space"):
             await vault.write("slot", NEW)
         await vault.sweep()
-    assert await Vault(tmp_path, store).read("slot", Record) == OLD
+    assert await SecretStore(tmp_path, store).read("slot", Record) == OLD
 
 
 async def test_two_homes_share_a_keychain(tmp_path_factory, store, vault):
-    other = Vault(tmp_path_factory.mktemp("other"), store)
+    other = SecretStore(tmp_path_factory.mktemp("other"), store)
     await other.write("slot", NEW)
     await other.delete("slot")
     assert await vault.read("slot", Record) == OLD
@@ -75,12 +77,12 @@ async def test_a_deletion_that_a_locked_keychain_refuses_is_finished_later(tmp_p
     store.is_locked = True
     assert not await vault.delete("slot")
     store.is_locked = False
-    assert await Vault(tmp_path, store).sweep()
+    assert await SecretStore(tmp_path, store).sweep()
     assert not store.entries
 
 
 async def test_a_newer_keyspans_record_is_left_alone(store, vault):
-    await vault.write("slot", Record(version=2, origin="", way=Way.KEY))
+    await vault.write("slot", Record(version=2, origin="", way=AuthMethod.KEY))
     with pytest.raises(Locked, match="newer"):
         await vault.read("slot", Record)
 
@@ -89,14 +91,14 @@ async def test_a_newer_keyspans_record_is_left_alone(store, vault):
 def test_a_ledger_that_cannot_be_read_is_left_alone(tmp_path, store, content, cause):
     (tmp_path / "ledger.json").write_text(content)
     with pytest.raises(Problem, match=cause):
-        Vault(tmp_path, store)
+        SecretStore(tmp_path, store)
     assert (tmp_path / "ledger.json").read_text() == content
 
 
 async def test_secrets_move_to_a_key_file_to_another_key_back_and_out_again(tmp_path, store, vault):
     for key in (tmp_path / "first", tmp_path / "keys" / "second", None, tmp_path / "third"):
         assert await vault.move(key) == 0
-        restarted = Vault(tmp_path, store)
+        restarted = SecretStore(tmp_path, store)
         restarted.key_path = key
         assert await restarted.read("slot", Record) == OLD
         assert bool(store.entries) == (key is None)

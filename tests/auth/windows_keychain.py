@@ -1,6 +1,6 @@
 import math
 
-from keyspan.auth.keychain import WINDOWS_PART_SIZE
+from keyspan.auth.secrets.keychain import WINDOWS_PART_SIZE
 from keyspan.errors import Locked
 
 _MAX_BYTES = 2560

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from keyspan.bridge.orphans import HUB_STOPPED
-from keyspan.channel.frames import MAX_MESSAGE
 from keyspan.demo.notes import READ_ONLY
+from keyspan.ipc.frames import MAX_MESSAGE
 from tests.support.assistant import LEGACY, MODERN, text_of
 from tests.support.waiting import PATIENCE, wait_until
 

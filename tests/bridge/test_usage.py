@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from keyspan import __version__
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 
 BRIDGE = executable("keyspan-bridge")
 

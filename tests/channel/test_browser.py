@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from keyspan.channel.browser import is_secure, open_browser
+from keyspan.system.browser import open_browser
+from keyspan.urls import is_secure
 from tests.support.programs import linux_only
 
 LINK = "http://127.0.0.1:1/authorize?a=1&b=$(echo);'%s\""

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import About, Revoke, Status
 from keyspan.errors import HubDown, Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import About, Revoke, Status
 from tests.support.waiting import PATIENCE
 
 

@@ -1,4 +1,4 @@
-from keyspan.channel import frames
+from keyspan.ipc import frames
 
 
 def test_frames_keep_the_layout_that_old_bridges_speak():

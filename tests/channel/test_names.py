@@ -1,7 +1,7 @@
 import pytest
 
-from keyspan.channel.names import space_called
-from keyspan.channel.views import Space
+from keyspan.guard.spaces import space_called
+from keyspan.model import Space
 
 SPACES = [Space(id=key, name=name) for key, name in {"1": "Work", "2": "Ops", "3": "OPS", "4": "1"}.items()]
 

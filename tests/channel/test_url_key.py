@@ -1,7 +1,7 @@
 import pytest
 
-from keyspan.channel.url_key import split_key, with_key
 from keyspan.errors import Problem
+from keyspan.urls import split_key, with_key
 
 URL = "https://example.com/mcp"
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.support.waiting import PATIENCE, wait_until
 
 _IN_TERMINAL = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from keyspan import __version__
-from keyspan.channel.programs import executable
 from keyspan.cli import keyspan as group
+from keyspan.system.programs import executable
 from tests.support.programs import linux_only, needs
 
 
@@ -71,7 +71,7 @@ def test_listing_imports_nothing_slow(keyspan, demo):
     imports = keyspan.run("list", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
 
-    assert "keyspan.channel.client" in modules
+    assert "keyspan.ipc.client" in modules
     assert not modules & {"rich", "asyncio", "mcp", "PySide6", "tomlkit", "keyspan.assistants"}
 
 

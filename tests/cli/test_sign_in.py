@@ -5,8 +5,8 @@ import httpx2
 import pytest
 from starlette.responses import JSONResponse
 
-from keyspan.channel.views import State
 from keyspan.demo.ledger import Account
+from keyspan.ipc.views import State
 from tests.support.waiting import wait_until
 
 LINK = r"(http://\S+/authorize\S+)\n"

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from keyspan.demo.ledger import Account
 from keyspan.demo.notes import READ_ONLY
 from tests.support.programs import linux_only
@@ -64,6 +66,14 @@ def test_rules_are_listed_and_removed(keyspan, demo):
     keyspan.run("rule", "demo", "list_*", code=2)
     keyspan.run("rule", "demo", "list_*", "--remove")
     assert rules(keyspan)["list_notes"] == "allow"
+
+
+@pytest.mark.parametrize("rule", ["deny", "ask"])
+def test_the_asking_switch_leaves_a_stricter_rule_for_every_tool_alone(keyspan, demo, rule):
+    keyspan.run("rule", "demo", "*", rule)
+    keyspan.run("rule", "demo", "--asking", "on")
+    assert f"would replace your rule '*' = {rule}" in keyspan.run("rule", "demo", "--asking", "off", code=1).stderr
+    assert keyspan.json("rule", "demo") == {"*": rule}
 
 
 def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo):

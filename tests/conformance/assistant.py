@@ -10,10 +10,10 @@ import socket
 import sys
 from pathlib import Path
 
-from keyspan.channel.client import Client
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import Add, Options, Remove, Secrets, SetRules
-from keyspan.channel.views import Rule, Way
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Add, Remove, SetRules
+from keyspan.model import AuthMethod, Options, Rule, Secrets
+from keyspan.system.programs import executable
 from tests.support.assistant import MODERN, Assistant
 
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
@@ -46,7 +46,7 @@ def main(version, url):
 def as_the_user_adds_it(name, url):
     options = Options(
         name=name,
-        way=Way.CLIENT_CREDENTIALS if "client-credentials" in SCENARIO else None,
+        way=AuthMethod.CLIENT_CREDENTIALS if "client-credentials" in SCENARIO else None,
         client_id=CONTEXT.get("client_id"),
         redirect_uri=free_redirect_uri() if SCENARIO in ("auth/basic-cimd", "auth/pre-registration") else None,
         client_metadata_url="https://conformance-test.local/client-metadata.json" if "cimd" in SCENARIO else None,

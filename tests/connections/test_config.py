@@ -2,9 +2,9 @@ import msgspec
 import pytest
 import tomlkit
 
-from keyspan.channel.views import Rule, Way
-from keyspan.connections.config import ConfigFile, Entry
+from keyspan.config.file import ConfigFile, ConnectionConfig
 from keyspan.errors import Problem
+from keyspan.model import AuthMethod, Rule
 
 TYPED = """\
 # Mine
@@ -31,7 +31,9 @@ def test_an_edit_keeps_the_users_comments_and_layout(config):
 
 
 def test_what_is_saved_reads_back_the_same(config):
-    entry = Entry(url="https://例え.jp/mcp?a=b", way=Way.KEY, space='a "b"\n', rules={"a.b[*]": Rule.ASK}, resource="")
+    entry = ConnectionConfig(
+        url="https://例え.jp/mcp?a=b", way=AuthMethod.KEY, space='a "b"\n', rules={"a.b[*]": Rule.ASK}, resource=""
+    )
     config.save("日本.x", entry)
     assert ConfigFile(config.path).read().connections["日本.x"] == entry
 
@@ -39,7 +41,7 @@ def test_what_is_saved_reads_back_the_same(config):
 def test_a_connection_written_as_an_inline_table_can_be_changed(config):
     config.path.write_text('[connections]\nwork = { url = "https://example.com/mcp" }\n')
     config.change("work", rules={"x": Rule.DENY})
-    config.save("home", Entry(url="https://example.org/mcp"))
+    config.save("home", ConnectionConfig(url="https://example.org/mcp"))
     assert {name: entry.rules for name, entry in config.read().connections.items()} == {
         "work": {"x": "deny"},
         "home": {},
@@ -47,7 +49,7 @@ def test_a_connection_written_as_an_inline_table_can_be_changed(config):
 
 
 def test_removing_one_connection_leaves_the_others(config):
-    config.save("home", Entry(url="https://example.org/mcp"))
+    config.save("home", ConnectionConfig(url="https://example.org/mcp"))
     config.remove("work")
     assert list(config.read().connections) == ["home"]
 

@@ -1,16 +1,16 @@
 import pytest
 
-from keyspan.channel.requests import Options
-from keyspan.connections.addresses import name_for
-from keyspan.connections.catalog import Provider
-from keyspan.connections.config import Entry
-from keyspan.connections.profile import resolve
+from keyspan.config.catalog import Provider
+from keyspan.config.file import ConnectionConfig
+from keyspan.config.resolve import resolve
 from keyspan.errors import Problem
+from keyspan.model import Options
+from keyspan.urls import name_for
 
 PROVIDERS = {"notes": Provider(title="Notes", url="https://mcp.notes.example/mcp/")}
 SAVED = {
-    "work": Entry(url="https://tools.example/mcp", space="team"),
-    "home": Entry(url="https://tools.example/mcp"),
+    "work": ConnectionConfig(url="https://tools.example/mcp", space="team"),
+    "home": ConnectionConfig(url="https://tools.example/mcp"),
 }
 
 
@@ -39,7 +39,9 @@ def test_a_url_with_several_accounts_keeps_meaning_the_first():
 
 
 def test_a_second_account_inherits_nothing_but_the_server():
-    assert resolve("work", Options(name="third"), SAVED, PROVIDERS).entry == Entry(url="https://tools.example/mcp")
+    assert resolve("work", Options(name="third"), SAVED, PROVIDERS).entry == ConnectionConfig(
+        url="https://tools.example/mcp"
+    )
 
 
 def test_a_name_is_never_taken_from_another_server():

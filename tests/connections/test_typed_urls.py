@@ -2,9 +2,9 @@
 
 import pytest
 
-from keyspan.channel.requests import Options
-from keyspan.connections.profile import resolve
+from keyspan.config.resolve import resolve
 from keyspan.errors import Problem
+from keyspan.model import Options
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import psutil
 import pytest
 
 from keyspan import demo
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import Answer, Connect, Role, Status
-from keyspan.channel.views import Choice, State
+from keyspan.ipc.requests import Answer, Connect, Role, Status
+from keyspan.ipc.views import State
+from keyspan.model import Choice
+from keyspan.system.programs import executable
 from tests.support.installation import has_ended
 from tests.support.programs import linux_only, running
 from tests.support.waiting import PATIENCE, wait_until

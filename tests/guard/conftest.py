@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from keyspan.channel.requests import Add, Options, Role
+from keyspan.ipc.requests import Add, Role
+from keyspan.model import Options
 from tests.guard.people import Person
 from tests.guard.server import READS, WRITES, Server, as_text, scoped, tool
 

@@ -2,7 +2,7 @@
 
 import json
 
-from keyspan.channel.requests import Answer, Status
+from keyspan.ipc.requests import Answer, Status
 from tests.support.assistant import text_of
 from tests.support.waiting import PATIENCE, wait_until
 

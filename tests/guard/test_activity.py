@@ -1,7 +1,7 @@
 import time
 
-from keyspan.channel.requests import ChooseSpace, ReadActivity, Revoke, SetRules
-from keyspan.channel.views import Choice, Rule
+from keyspan.ipc.requests import ChooseSpace, ReadActivity, Revoke, SetRules
+from keyspan.model import Choice, Rule
 from tests.guard.server import as_text
 from tests.support.waiting import wait_until
 
@@ -64,7 +64,7 @@ def test_no_argument_or_result_reaches_the_disk(keyspan, server, person):
 
 
 def test_the_record_keeps_only_its_newest_rows_and_cuts_long_names(keyspan, hasty_hub, servers):
-    hasty_hub("guard.activity:MAX_ROWS=5")
+    hasty_hub("hub.activity:MAX_ROWS=5")
     servers()
     assistant = keyspan.assistant("demo", name="n" * 10_000)
     for number in range(12):

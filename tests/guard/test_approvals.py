@@ -2,9 +2,10 @@ import shlex
 
 import pytest
 
-from keyspan.channel.requests import Answer, ListTools, Remove, Role, SetRules
-from keyspan.channel.views import Argument, Choice, Rule, Space
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Answer, ListTools, Remove, Role, SetRules
+from keyspan.ipc.views import Argument
+from keyspan.model import Choice, Rule, Space
 from tests.guard.people import Person, outcome, refusal
 from tests.guard.server import as_text
 from tests.support.assistant import MODERN, text_of

@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from keyspan.channel.requests import ShowWindow
-from keyspan.channel.views import Choice
+from keyspan.ipc.requests import ShowWindow
+from keyspan.model import Choice
 from tests.guard.people import Person, refusal
 from tests.support.programs import linux_only
 from tests.support.waiting import wait_until
@@ -15,7 +15,7 @@ pytestmark = linux_only
 @pytest.fixture(autouse=True)
 def _patient_hub(hasty_hub):
     """A busy machine starts Qt slowly. And a call that sits out this wait fails its test."""
-    hasty_hub("hub.audience:_TRAY_START_SECONDS=600")
+    hasty_hub("hub.front_ends:_TRAY_START_SECONDS=600")
 
 
 def test_the_hub_starts_one_tray_app_for_the_calls_that_wait(keyspan, display, server):

@@ -1,8 +1,9 @@
 import pytest
 
-from keyspan.channel.requests import ListTools, Review
-from keyspan.channel.views import Change, Choice
 from keyspan.errors import Problem
+from keyspan.ipc.requests import ListTools, Review
+from keyspan.ipc.views import Change
+from keyspan.model import Choice
 from tests.guard.people import refusal
 from tests.guard.server import DESTROYS, READS, WRITES, tool
 from tests.support.assistant import text_of

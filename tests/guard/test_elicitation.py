@@ -1,6 +1,6 @@
 import pytest
 
-from keyspan.channel.views import Choice
+from keyspan.model import Choice
 from tests.guard.people import refusal
 from tests.guard.server import WRITES, tool
 from tests.support.assistant import LEGACY, MODERN, text_of

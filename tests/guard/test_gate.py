@@ -1,7 +1,7 @@
 """Only tools that the server offers run."""
 
-from keyspan.channel.requests import SetRules
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import SetRules
+from keyspan.model import Rule
 from tests.guard.people import refusal
 from tests.guard.server import READS, WRITES, tool
 from tests.support.assistant import text_of
@@ -48,7 +48,7 @@ def test_calls_in_quick_succession_share_one_listing(keyspan, server):
 
 
 def test_the_list_is_renewed_while_calls_flow(keyspan, hasty_hub, servers):
-    hasty_hub("relay.lists:FRESH_SECONDS=1")
+    hasty_hub("upstream.list_fetcher:FRESH_SECONDS=1")
     server = servers()
     assistant = keyspan.assistant("demo")
     assistant.call("read")

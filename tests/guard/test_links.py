@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from keyspan.channel.requests import Revoke, SetRules, Status
-from keyspan.channel.views import Rule
-from keyspan.connections.catalog import LinkSource
+from keyspan.config.catalog import LinkSource
 from keyspan.guard.links import Links
-from keyspan.relay import messages
+from keyspan.ipc.requests import Revoke, SetRules, Status
+from keyspan.mcp import messages
+from keyspan.model import Rule
 from tests.guard.people import wrapped
 from tests.guard.server import as_text, tool
 

@@ -1,6 +1,6 @@
 """What a server or an assistant wrote stays text in the real `keyspan approve`, and in all that reports on it."""
 
-from keyspan.channel.requests import ChooseSpace
+from keyspan.ipc.requests import ChooseSpace
 from tests.cli.conftest import terminal  # noqa: F401
 from tests.guard.people import outcome, refusal
 from tests.guard.server import READS, WRITES, scoped, tool

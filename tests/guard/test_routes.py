@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from keyspan.channel.requests import CallTool, ChooseSpace, SetRules
-from keyspan.channel.views import Argument, Choice, Rule
 from keyspan.errors import Problem
+from keyspan.ipc.requests import CallTool, ChooseSpace, SetRules
+from keyspan.ipc.views import Argument
+from keyspan.model import Choice, Rule
 from tests.guard.people import refusal, wrapped
 from tests.guard.server import DESTROYS, READS, WRITES, tool
 from tests.support.assistant import LEGACY, MODERN, text_of

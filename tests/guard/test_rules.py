@@ -3,10 +3,10 @@ import json
 import pytest
 from msgspec import Raw
 
-from keyspan.channel.requests import ListTools, SetRules
-from keyspan.channel.views import Choice, Rule
 from keyspan.guard.rules import Rulebook
-from keyspan.relay.tools import Tool
+from keyspan.ipc.requests import ListTools, SetRules
+from keyspan.mcp.tools import Tool
+from keyspan.model import Choice, Rule
 from tests.guard.people import outcome, refusal
 from tests.guard.server import DESTROYS, READS, WRITES, tool
 from tests.support.assistant import text_of

@@ -4,7 +4,7 @@ import pytest
 from msgspec import Raw
 
 from keyspan.guard.search import rank
-from keyspan.relay.tools import Tool
+from keyspan.mcp.tools import Tool
 from tests.guard.server import tool
 
 OFFERED = {

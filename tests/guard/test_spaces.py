@@ -1,8 +1,9 @@
 import pytest
 
-from keyspan.channel.requests import ChooseSpace, Connect, Options, Secrets
-from keyspan.channel.views import Choice, PickSpace, Space, State
 from keyspan.errors import Problem
+from keyspan.ipc.requests import ChooseSpace, Connect
+from keyspan.ipc.views import PickSpace, State
+from keyspan.model import Choice, Options, Secrets, Space
 from tests.guard.people import outcome, refusal
 from tests.guard.server import READS, Server, as_text, scoped, tool
 from tests.support.waiting import wait_until

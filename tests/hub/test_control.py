@@ -1,5 +1,6 @@
-from keyspan.channel.requests import Add, Diagnose, Options, Role, SetRules, Status
-from keyspan.channel.views import Rule, Snapshot
+from keyspan.ipc.requests import Add, Diagnose, Role, SetRules, Status
+from keyspan.ipc.views import Snapshot
+from keyspan.model import Options, Rule
 
 
 def test_a_watcher_has_the_new_snapshot_by_the_time_of_the_reply(keyspan, provider):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from keyspan.hub import upkeep
+from keyspan.hub import scheduler as upkeep
 from keyspan.hub.hub import Hub
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
@@ -21,12 +21,12 @@ def modules_after(code):
 
 
 def test_the_hub_starts_without_its_slow_libraries():
-    assert not modules_after("import keyspan.hub.life") & {"aiohttp", "mcp", "keyring", "cryptography", "tomlkit"}
+    assert not modules_after("import keyspan.hub.daemon") & {"aiohttp", "mcp", "keyring", "cryptography", "tomlkit"}
 
 
 def test_signing_in_loads_only_the_sdks_oauth_steps():
     defer = "from keyspan.hub.sdk import defer_package_imports\ndefer_package_imports()\n"
-    assert "mcp.server" not in modules_after(defer + "import keyspan.auth.browser_flow, mcp.shared.inbound")
+    assert "mcp.server" not in modules_after(defer + "import keyspan.auth.oauth.browser, mcp.shared.inbound")
     assert "mcp.server" in modules_after(defer + "from mcp import Client")
 
 

@@ -2,7 +2,7 @@ import json
 
 from starlette.responses import JSONResponse
 
-from keyspan.channel.views import State
+from keyspan.ipc.views import State
 from tests.support.assistant import text_of
 
 

@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import Server
 from tests.support.assistant import LEGACY, MODERN

@@ -1,6 +1,6 @@
 """Against a real gnome-keyring, or none."""
 
-from keyspan.channel.views import State
+from keyspan.ipc.views import State
 from tests.support.assistant import text_of
 from tests.support.programs import linux_only
 

@@ -1,7 +1,7 @@
 import pytest
 from starlette.responses import HTMLResponse
 
-from keyspan.channel.views import State
+from keyspan.ipc.views import State
 from tests.support.assistant import LEGACY, MODERN, text_of
 
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from mcp import Client, StdioServerParameters
 
-from keyspan.channel.programs import executable
-from keyspan.channel.views import State
+from keyspan.ipc.views import State
+from keyspan.system.programs import executable
 from tests.support.assistant import LEGACY, MODERN, text_of
 from tests.support.programs import node
 from tests.support.waiting import PATIENCE, wait_until

@@ -6,9 +6,9 @@ import sys
 import pytest
 import trustme
 
-from keyspan.channel.requests import Diagnose, Revoke, SetSetting
-from keyspan.channel.views import State
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Diagnose, Revoke, SetSetting
+from keyspan.ipc.views import State
 from tests.net.company import PASSWORD, Inside
 from tests.support.assistant import text_of
 from tests.support.programs import needs

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from keyspan import __version__
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.support.assistant import text_of
 
 

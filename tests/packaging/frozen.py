@@ -5,7 +5,7 @@ The check_*.py files below this folder need it. They change the system, so pytes
 
 import os
 
-from keyspan.channel import programs
+from keyspan.system import programs
 
 
 def pytest_configure():

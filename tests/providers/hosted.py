@@ -7,8 +7,8 @@ import tomllib
 from mcp.server import MCPServer
 from starlette.responses import JSONResponse, Response
 
-from keyspan.bundled import RESOURCES
 from keyspan.demo.authority import Authority
+from keyspan.system.files import RESOURCES
 from tests.support.provider import WatchedProvider
 
 DAY = 86_400

@@ -3,9 +3,9 @@ import json
 import pytest
 import tomlkit
 
-from keyspan.bundled import RESOURCES
-from keyspan.channel.requests import Role
-from keyspan.channel.views import State
+from keyspan.ipc.requests import Role
+from keyspan.ipc.views import State
+from keyspan.system.files import RESOURCES
 from tests.auth.faults import Hold
 from tests.auth.ports import free_redirect_uri
 from tests.providers.bucky import EXPORT

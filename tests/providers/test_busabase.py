@@ -3,9 +3,10 @@ import time
 import pytest
 from starlette.responses import Response
 
-from keyspan.channel.requests import Answer, CancelSignIn, Connect, Role, Status
-from keyspan.channel.views import Choice, State
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Answer, CancelSignIn, Connect, Role, Status
+from keyspan.ipc.views import State
+from keyspan.model import Choice
 from tests.auth.faults import lose_reply
 from tests.providers.hosted import oauth_error
 from tests.support.assistant import text_of

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keyspan.channel.views import State
+from keyspan.ipc.views import State
 from tests.providers.buzzabout import NOT_FOUND
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until

@@ -1,8 +1,9 @@
 import pytest
 
-from keyspan.channel.requests import Connect, Options
-from keyspan.connections.catalog import Catalog, provider_id
+from keyspan.config.catalog import Catalog, provider_id
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect
+from keyspan.model import Options
 
 URL = 'url = "https://example.com/mcp"\n'
 

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from keyspan.channel.requests import Add, Options, Remove, SetRules, Status
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import Add, Remove, SetRules, Status
+from keyspan.model import Options, Rule
 from tests.support.assistant import LEGACY, MODERN
 
 

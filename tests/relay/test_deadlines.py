@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from keyspan.relay.protocol import INTERRUPTED
+from keyspan.mcp.protocol import INTERRUPTED
 from tests.relay.checks import assert_works, error_of, text_from, within
 from tests.relay.exchange import JSON, Exchange, encoded
 from tests.relay.rig import Relay
@@ -15,7 +15,9 @@ DEADLINE = 2
 
 @pytest.fixture(scope="module", autouse=True)
 def hasty_hub(installation):
-    Relay(installation).restart_hub({"relay.link._DEADLINE_SECONDS": DEADLINE, "relay.replies._STALL_SECONDS": 0.5})
+    Relay(installation).restart_hub(
+        {"upstream.client._DEADLINE_SECONDS": DEADLINE, "upstream.replies._STALL_SECONDS": 0.5}
+    )
 
 
 def test_every_request_to_a_silent_server_has_a_deadline_and_other_connections_carry_on(relay, servers, version):

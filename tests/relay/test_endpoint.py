@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from keyspan.net.proof import Proof
+from keyspan.mcp.protocol import UNREACHABLE
+from keyspan.net.auth import RequestAuth
 from keyspan.net.route import Route
-from keyspan.relay.endpoint import Endpoint
-from keyspan.relay.protocol import UNREACHABLE
+from keyspan.upstream.endpoint import Endpoint
 from tests.relay.checks import assert_works, error_of, text_from, within
 from tests.relay.server import said
 
@@ -126,7 +126,7 @@ def test_cookies_go_back_to_their_own_connection_and_are_never_stored(relay, ser
 
 async def test_after_the_machine_sleeps_a_call_takes_a_new_connection_and_keeps_its_cookies(server, time_machine):
     route = Route()
-    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, Proof(worked=True)))
+    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, RequestAuth(worked=True)))
     endpoint = Endpoint(server.url, credentials, lambda: asyncio.sleep(0, route))
     arrived = []
     server.before = lambda each: arrived.append(each) or each.reply(204, headers={"Set-Cookie": "node=a/b=="})

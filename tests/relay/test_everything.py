@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.support.programs import node
 from tests.support.waiting import PATIENCE
 

@@ -1,6 +1,6 @@
 """An assistant's start, against a server that wants a sign-in."""
 
-from keyspan.channel.requests import Revoke
+from keyspan.ipc.requests import Revoke
 from tests.relay.checks import error_of, within
 from tests.relay.rig import Relay
 from tests.support.assistant import LEGACY, MODERN

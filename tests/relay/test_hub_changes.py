@@ -8,9 +8,9 @@ import pytest
 
 from keyspan import __version__
 from keyspan.bridge.orphans import HUB_STOPPED
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import About, SetRules
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import About, SetRules
+from keyspan.model import Rule
+from keyspan.system.programs import executable
 from tests.relay.checks import assert_works, error_of
 from tests.relay.exchange import Exchange, encoded
 from tests.relay.server import tool

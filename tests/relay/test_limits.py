@@ -7,9 +7,9 @@ import zlib
 
 import pytest
 
-from keyspan.channel.frames import MAX_MESSAGE
-from keyspan.relay import messages
-from keyspan.relay.protocol import TOO_LARGE, TOO_MANY
+from keyspan.ipc.frames import MAX_MESSAGE
+from keyspan.mcp import messages
+from keyspan.mcp.protocol import TOO_LARGE, TOO_MANY
 from tests.relay.checks import assert_works, error_of, text_from, within
 from tests.relay.exchange import EVENTS, JSON, encoded
 from tests.relay.rig import Relay

@@ -3,8 +3,8 @@
 import json
 import random
 
-from keyspan.net.events import EventParser
-from keyspan.relay import codec, messages
+from keyspan.mcp import codec, messages
+from keyspan.net.sse import EventParser
 from tests.relay.spelling import anything, parsed, pieces, spelled
 
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 from mcp import Client, StdioServerParameters, types
 
-from keyspan.channel.programs import executable
 from keyspan.demo.loopback import LoopbackServer, listen
+from keyspan.system.programs import executable
 from tests.relay import sdk_server
 from tests.relay.checks import text_from
 from tests.support.assistant import LEGACY, MODERN, text_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from keyspan.channel.requests import CallTool
+from keyspan.ipc.requests import CallTool
 from tests.relay.checks import assert_works, error_of, text_from
 from tests.relay.server import said
 from tests.support.assistant import LEGACY

@@ -2,8 +2,9 @@
 
 import pytest
 
-from keyspan.channel.requests import Add, Secrets
-from keyspan.relay.protocol import INTERRUPTED
+from keyspan.ipc.requests import Add
+from keyspan.mcp.protocol import INTERRUPTED
+from keyspan.model import Secrets
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import said
 

@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
-from keyspan.channel.requests import Remove, Role, SetRules
-from keyspan.channel.views import Rule, Snapshot
-from keyspan.relay.protocol import INTERRUPTED
+from keyspan.ipc.requests import Remove, Role, SetRules
+from keyspan.ipc.views import Snapshot
+from keyspan.mcp.protocol import INTERRUPTED
+from keyspan.model import Rule
 from tests.relay.checks import assert_works, error_of, text_from
 from tests.relay.exchange import JSON, Exchange
 from tests.relay.server import said

@@ -1,8 +1,8 @@
 """A modern assistant's `subscriptions/listen`."""
 
-from keyspan.channel.requests import Remove, Revoke, SetRules, Status
-from keyspan.channel.views import Rule
-from keyspan.connections.config import ConfigFile
+from keyspan.config.file import ConfigFile
+from keyspan.ipc.requests import Remove, Revoke, SetRules, Status
+from keyspan.model import Rule
 from tests.relay.checks import assert_works, error_of
 from tests.relay.server import ACKNOWLEDGED, SUBSCRIPTION_KEY, tool
 from tests.support.assistant import MODERN

@@ -7,8 +7,8 @@ import json
 import shutil
 from pathlib import Path
 
-from keyspan.channel.requests import Answer, Connect, Options, Role, Secrets, SetRules, SetSetting
-from keyspan.channel.views import Choice, Rule, Way
+from keyspan.ipc.requests import Answer, Connect, Role, SetRules, SetSetting
+from keyspan.model import AuthMethod, Choice, Options, Rule, Secrets
 from tests.stored.sample import API_KEY, SAMPLES, TENANT, USER_HOME
 from tests.support.waiting import PATIENCE
 
@@ -46,7 +46,7 @@ def use(keyspan, server):
     keyspan.add_to_catalog(server)
     keyspan.connect(server, space="team")
     secrets = Secrets(api_key=API_KEY, headers={"X-Tenant": TENANT})
-    keyspan.ask(Connect(server.url, Options(name="keyed", way=Way.KEY), secrets, space="personal"))
+    keyspan.ask(Connect(server.url, Options(name="keyed", way=AuthMethod.KEY), secrets, space="personal"))
     keyspan.ask(SetRules("demo", {"delete_*": Rule.DENY}))
     assistant, approver = keyspan.assistant("demo"), keyspan.control(Role.APPROVER)
     assistant.tools()

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from starlette.responses import JSONResponse
 
-from keyspan.channel.views import Rule, State
+from keyspan.ipc.views import State
+from keyspan.model import Rule
 from tests.support.assistant import text_of
 
 SAMPLES = Path(__file__).parent / "samples" / "version-1"

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from keyspan.connections.database import Database
+from keyspan.storage.database import Database
 from tests.stored.sample import SAMPLES
 
 PAGE = 4096

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from keyspan.auth.key_file import KeyFile
+from keyspan.auth.secrets.encrypted_file import EncryptedFile
 
 
 def newer_text(path):
@@ -26,7 +26,7 @@ def newer_database(path):
 
 
 def newer_records(path):
-    store = KeyFile(path.with_name("made-up.key"), path)
+    store = EncryptedFile(path.with_name("made-up.key"), path)
     for slot in json.loads(path.with_name("ledger.json").read_text())["slots"].values():
         store.set(slot["current"][0], json.dumps({"version": 2, "unheard-of": True}))
 

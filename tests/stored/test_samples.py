@@ -5,8 +5,8 @@ import json
 from starlette.responses import Response
 
 from keyspan.assistants import survey
-from keyspan.channel.requests import Connect, ReadActivity, Status
 from keyspan.demo.notes import READ_ONLY
+from keyspan.ipc.requests import Connect, ReadActivity, Status
 from tests.stored.sample import USER_HOME, Sample
 from tests.support.waiting import wait_until
 

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from keyspan.channel.browser import is_loopback
+from keyspan.urls import is_loopback
 from tests.support.programs import REAL_ENVIRONMENT, needs, node
 from tests.support.waiting import PATIENCE, wait_until
 

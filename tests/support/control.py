@@ -1,8 +1,8 @@
 """A front end for tests: the real control client, which records events and opens links in the scripted browser."""
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Status, Watch
-from keyspan.channel.views import OpenLink, Snapshot
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Status, Watch
+from keyspan.ipc.views import OpenLink, Snapshot
 from tests.support.waiting import PATIENCE, wait_until
 
 

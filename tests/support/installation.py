@@ -9,11 +9,12 @@ from contextlib import suppress
 import psutil
 import tomlkit
 
-from keyspan.channel.client import Client
-from keyspan.channel.dial import DESKTOP_VARIABLES
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import About, Connect, Options, Stop
 from keyspan.errors import HubDown
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import About, Connect, Stop
+from keyspan.ipc.stream import DESKTOP_VARIABLES
+from keyspan.model import Options
+from keyspan.system.programs import executable
 from tests.support.assistant import Assistant
 from tests.support.browser import Browser
 from tests.support.control import Control

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from keyspan import __version__
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.support.programs import linux_only
 
 TRAY = executable("keyspan-tray")

@@ -1,4 +1,4 @@
-from keyspan.channel.requests import Add
+from keyspan.ipc.requests import Add
 from keyspan.tray.kit.icons import Mood
 
 

@@ -3,8 +3,9 @@ import json
 from PySide6.QtGui import QGuiApplication
 from starlette.responses import Response
 
-from keyspan.channel.requests import Add, Options
-from keyspan.channel.views import State
+from keyspan.ipc.requests import Add
+from keyspan.ipc.views import State
+from keyspan.model import Options
 from keyspan.tray.kit.icons import Mood
 from tests.support.assistant import text_of
 from tests.tray.support.user import item_of

@@ -9,7 +9,8 @@ import tomlkit
 from PySide6.QtCore import QAbstractEventDispatcher, Qt
 from starlette.responses import JSONResponse
 
-from keyspan.channel.requests import Add, Options
+from keyspan.ipc.requests import Add
+from keyspan.model import Options
 
 LONGEST_STALL = 1.0
 

@@ -1,4 +1,4 @@
-from keyspan.channel.views import Change
+from keyspan.ipc.views import Change
 from keyspan.tray.tool_text import changes
 
 LONG = " ".join(f"word{n}" for n in range(300))

@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QColor, QPalette
 from PySide6.QtWidgets import QLabel
 
-from keyspan.channel.requests import ShowWindow
+from keyspan.ipc.requests import ShowWindow
 
 CONTROL = Qt.KeyboardModifier.ControlModifier
 

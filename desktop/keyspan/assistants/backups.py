@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from keyspan.files import replace_file
+from keyspan.system.files import replace_file
 
 _NEWEST_KEPT = 5
 

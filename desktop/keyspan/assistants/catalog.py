@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from keyspan.bundled import RESOURCES
-from keyspan.channel.names import unused_name
 from keyspan.errors import Problem
+from keyspan.model import unused_name
+from keyspan.system.files import RESOURCES
 from keyspan.text import one_line, suggestion
 
 

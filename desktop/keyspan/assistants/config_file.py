@@ -14,7 +14,7 @@ from keyspan.assistants.backups import back_up, prune
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.formats import FORMATS, Json, Malformed
 from keyspan.errors import Problem
-from keyspan.files import replace_file
+from keyspan.system.files import replace_file
 from keyspan.text import one_line
 
 

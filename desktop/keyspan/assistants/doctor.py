@@ -11,10 +11,10 @@ from keyspan.assistants.entries import ALL
 from keyspan.assistants.limits import limit_warnings
 from keyspan.assistants.plans import plan
 from keyspan.assistants.repairs import Finding, findings, repairs
-from keyspan.channel.client import Client
-from keyspan.channel.requests import About, Diagnose, Status
-from keyspan.channel.views import Check
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import About, Diagnose, Status
+from keyspan.ipc.views import Check
 from keyspan.text import one_line
 
 

@@ -11,9 +11,9 @@ from typing import Any
 from keyspan.assistants.catalog import Assistant, find
 from keyspan.assistants.config_file import ConfigFile, Slot, table
 from keyspan.assistants.formats import FORMATS
-from keyspan.channel.home import home
-from keyspan.channel.names import unused_name
-from keyspan.channel.programs import executable
+from keyspan.model import unused_name
+from keyspan.system.home import home
+from keyspan.system.programs import executable
 
 ALL = "--all"
 """In place of a connection's name: the one entry that offers every connection."""

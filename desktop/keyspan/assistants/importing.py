@@ -12,11 +12,11 @@ from keyspan.assistants.ledger import changing_ledger, read_ledger
 from keyspan.assistants.plans import Plan, plan
 from keyspan.assistants.remote import Remote
 from keyspan.assistants.remote_entries import remotes_in, without_server
-from keyspan.channel.client import Client
-from keyspan.channel.names import unused_name
-from keyspan.channel.requests import Add, Options, SetRules, Status
-from keyspan.channel.views import ConnectionView, Rule, State, Way
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Add, SetRules, Status
+from keyspan.ipc.views import ConnectionView, State
+from keyspan.model import AuthMethod, Options, Rule, unused_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +104,7 @@ def _updated(hub: Client, connection: ConnectionView, remote: Remote) -> Connect
     """The entry's key may be newer than when it was imported before, or readable only now."""
     if remote.has_keys and connection.state == State.NEW:
         return hub.ask(Add(connection.name, remote.options, remote.secrets))
-    if remote.has_keys and connection.way == Way.KEY:
+    if remote.has_keys and connection.way == AuthMethod.KEY:
         return hub.ask(Add(connection.name, secrets=remote.secrets))
     return connection
 

@@ -8,9 +8,9 @@ import msgspec
 from filelock import FileLock
 from msgspec import Struct
 
-from keyspan.channel.home import home
 from keyspan.errors import Problem
-from keyspan.files import replace_file
+from keyspan.system.files import replace_file
+from keyspan.system.home import home
 
 
 class _Versioned(Struct):

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.channel.client import Client
-from keyspan.channel.requests import ListTools
-from keyspan.channel.views import ConnectionView, Rule, State
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import ListTools
+from keyspan.ipc.views import ConnectionView, State
+from keyspan.model import Rule
 from keyspan.text import one_line
 
 _WAY_OUT = "The one entry for all connections has no such limit."

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from keyspan.assistants.remote import Draft
-from keyspan.channel.views import Way
+from keyspan.model import AuthMethod
 
 _PROGRAM = re.compile(r"(?:.*[/\\])?mcp-remote(?:@[^/\\]+|\.cmd|\.exe)?")
 _IN_SHELL_COMMAND = re.compile(r"\smcp-remote\S*\s")
@@ -44,7 +44,7 @@ def read_arguments(draft: Draft, arguments: Sequence[str]) -> None:
             _read_flag(draft, flag, value)
     port = next((word for word in positional[1:] if word.isdecimal()), None)
     registered = draft.options.keys() & {"client_id", "client_metadata_url"}
-    if registered and draft.options.get("way") != Way.CLIENT_CREDENTIALS:
+    if registered and draft.options.get("way") != AuthMethod.CLIENT_CREDENTIALS:
         # The provider knows this client by the redirect URI that mcp-remote used.
         address = f"{callback['--host']}:{port or _default_port(draft)}"
         draft.options["redirect_uri"] = f"http://{address}{callback['--callback-path']}"
@@ -94,7 +94,7 @@ def _read_flag(draft: Draft, flag: str, value: str) -> None:
         case "--client-metadata-url":
             draft.options["client_metadata_url"] = value
         case "--client-credentials":
-            draft.options["way"] = Way.CLIENT_CREDENTIALS
+            draft.options["way"] = AuthMethod.CLIENT_CREDENTIALS
         case "--resource":
             draft.options.setdefault("resource", value.strip())
         case "--disable-resource-parameter":

@@ -18,10 +18,9 @@ from keyspan.assistants.entries import (
 from keyspan.assistants.ledger import changing_ledger, read_ledger
 from keyspan.assistants.limits import limit_warnings
 from keyspan.assistants.preview import preview
-from keyspan.channel.client import Client
-from keyspan.channel.names import unknown_connection
-from keyspan.channel.requests import Status
-from keyspan.errors import Problem
+from keyspan.errors import Problem, unknown_connection
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Status
 from keyspan.text import one_line, suggestion
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from keyspan.assistants.config_file import Changes, ConfigFile
 from keyspan.assistants.entries import command_line, entries_in
-from keyspan.channel.home import home
-from keyspan.channel.programs import executable
+from keyspan.system.home import home
+from keyspan.system.programs import executable
 from keyspan.text import one_line, visible
 
 MASK = "•••"

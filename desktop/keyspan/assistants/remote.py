@@ -9,11 +9,10 @@ from urllib.parse import urlsplit
 
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.config_file import Slot
-from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Options, Secrets
-from keyspan.channel.url_key import split_key
-from keyspan.channel.views import Way
 from keyspan.errors import Problem
+from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 from keyspan.text import one_line
+from keyspan.urls import split_key
 
 # ${NAME}, ${env:NAME}, ${NAME:-default}, ${input:id}, {env:NAME} and {file:path}; then a bare $NAME.
 _BRACED = r"(?:\$\{(?:env:)?|\{env:|\{(?=file:))(?P<braced>[^}]+?)(?::-(?P<default>[^}]*))?\}"
@@ -130,7 +129,9 @@ class Draft:
                 self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
         options = dict(self.options)
         if self.headers and not key and not self._signs_in_by_header():
-            options.setdefault("way", Way.OAUTH)  # If the server asks for no sign-in, the headers alone still do.
+            options.setdefault(
+                "way", AuthMethod.OAUTH
+            )  # If the server asks for no sign-in, the headers alone still do.
         return Remote(
             assistant=self.assistant,
             slot=self.slot,

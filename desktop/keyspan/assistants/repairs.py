@@ -9,9 +9,9 @@ from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.config_file import Changes, ConfigFile, Slot
 from keyspan.assistants.entries import ALL, Entry, bridge_entry, entries_in, is_this_home, target_of
 from keyspan.assistants.plans import Plan, dropped_from, plan
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Status
-from keyspan.channel.views import Snapshot
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Status
+from keyspan.ipc.views import Snapshot
 from keyspan.text import one_line
 
 

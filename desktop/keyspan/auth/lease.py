@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from keyspan.errors import Refused
-from keyspan.net.proof import Credentials, Proof
+from keyspan.net.auth import Credentials, RequestAuth
 
 
 @dataclass
@@ -13,15 +13,15 @@ class Lease:
     lender: Credentials
     is_over: bool = False
 
-    async def proof(self) -> Proof:
+    async def proof(self) -> RequestAuth:
         proof = await self.lender.proof()
         self._check()
         return proof
 
-    def accepted(self, proof: Proof) -> None:
+    def accepted(self, proof: RequestAuth) -> None:
         self.lender.accepted(proof)
 
-    async def rejected(self, proof: Proof, status: int, challenge: str) -> None:
+    async def rejected(self, proof: RequestAuth, status: int, challenge: str) -> None:
         self._check()
         await self.lender.rejected(proof, status, challenge)
 

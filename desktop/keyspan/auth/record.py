@@ -5,14 +5,12 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from keyspan.channel.requests import Secrets
-from keyspan.channel.url_key import KEY_SLOT
-from keyspan.channel.views import Way
-from keyspan.connections.addresses import origin
-from keyspan.connections.profile import Profile
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Locked, Problem
-from keyspan.net.proof import Proof, redact, secrets_in
+from keyspan.model import AuthMethod, Secrets
+from keyspan.net.auth import RequestAuth, redact, secrets_in
 from keyspan.text import one_line
+from keyspan.urls import KEY_SLOT, origin
 
 VERSION = 1
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -63,7 +61,7 @@ class Grant(Secret, frozen=True, kw_only=True):
 class Record(Stored, frozen=True, kw_only=True):
     origin: str
     """The only one that may be sent these credentials."""
-    way: Way
+    way: AuthMethod
     api_key: str | None = None
     headers: dict[str, str] = {}
     client_secret: str | None = None
@@ -76,9 +74,9 @@ class Record(Stored, frozen=True, kw_only=True):
 
     @property
     def is_renewable(self) -> bool:
-        return bool(self.grant and (self.grant.refresh_token or self.way is Way.CLIENT_CREDENTIALS))
+        return bool(self.grant and (self.grant.refresh_token or self.way is AuthMethod.CLIENT_CREDENTIALS))
 
-    def fits(self, profile: Profile) -> bool:
+    def fits(self, profile: ResolvedConnection) -> bool:
         return (self.origin, self.way) == (origin(profile.entry.url), profile.entry.way)
 
     def with_grant(self, grant: Grant) -> "Record":
@@ -88,19 +86,19 @@ class Record(Stored, frozen=True, kw_only=True):
 
     def signed_out(self) -> "Record | None":
         """Return what a later sign-in would need again, if anything."""
-        if self.way is Way.KEY or not (self.headers or self.client_secret or self.private_key):
+        if self.way is AuthMethod.KEY or not (self.headers or self.client_secret or self.private_key):
             return None
         return msgspec.structs.replace(self, grant=None)
 
-    def proof(self, profile: Profile) -> Proof:
+    def proof(self, profile: ResolvedConnection) -> RequestAuth:
         if self.api_key and KEY_SLOT in profile.entry.url:
-            return Proof(self.headers, self.api_key)
+            return RequestAuth(self.headers, self.api_key)
         if self.api_key and (header := profile.provider.key.header):
-            return Proof(self.headers | {header: self.api_key})
+            return RequestAuth(self.headers | {header: self.api_key})
         if token := self.api_key or (self.grant and self.grant.access_token):
             others = {name: value for name, value in self.headers.items() if name.lower() != "authorization"}
-            return Proof(others | {"Authorization": f"Bearer {token}"})
-        return Proof(self.headers)
+            return RequestAuth(others | {"Authorization": f"Bearer {token}"})
+        return RequestAuth(self.headers)
 
     def redact(self, text: str) -> str:
         grant = self.grant
@@ -108,7 +106,7 @@ class Record(Stored, frozen=True, kw_only=True):
         return redact(text, [self.api_key, self.client_secret, *secrets_in(self.headers), *tokens])
 
 
-def blank(profile: Profile) -> Record:
+def blank(profile: ResolvedConnection) -> Record:
     return Record(origin=origin(profile.entry.url), way=profile.entry.way)
 
 

@@ -1,20 +1,19 @@
-"""Puts a new credential in place of a connection's old one. `prepare` is as for `Locker.replace`."""
+"""Puts a new credential in place of a connection's old one. `prepare` is as for `CredentialCache.replace`."""
 
 import time
 from collections.abc import Callable
 
 from keyspan import background
-from keyspan.auth.keeper import Keeper
+from keyspan.auth.authenticator import Authenticator
 from keyspan.auth.record import Record, with_secrets
 from keyspan.auth.revocation import tell_provider
-from keyspan.channel.requests import Secrets
-from keyspan.channel.views import Way
-from keyspan.connections.profile import Profile
-from keyspan.connections.states import Change
+from keyspan.auth.state import Change
+from keyspan.config.resolve import ResolvedConnection
+from keyspan.model import AuthMethod, Secrets
 
 
 async def keep_verified(
-    keeper: Keeper,
+    keeper: Authenticator,
     record: Record,
     prepare: Callable[[], None],
     *,
@@ -25,7 +24,7 @@ async def keep_verified(
 ) -> None:
     """An OAuth record with no grant means that the server needs none."""
     locker, grant, now = keeper.locker, record.grant, time.time()
-    is_open = record.way is Way.OAUTH and not grant
+    is_open = record.way is AuthMethod.OAUTH and not grant
     async with keeper.renewer.lock:
         previous = await locker.replaceable()
         await locker.replace(
@@ -49,14 +48,16 @@ async def keep_verified(
         background.start(tell_provider(keeper, previous))
 
 
-async def keep_untried(keeper: Keeper, profile: Profile, secrets: Secrets, prepare: Callable[[], None]) -> None:
+async def keep_untried(
+    keeper: Authenticator, profile: ResolvedConnection, secrets: Secrets, prepare: Callable[[], None]
+) -> None:
     """Another way to sign in takes the old credential with it. Whose a new key is, is not known."""
     locker = keeper.locker
     async with keeper.renewer.lock:
         previous = await locker.replaceable()
         fits = previous and previous.fits(profile)
         record = with_secrets(await locker.basis(profile), secrets) if fits or secrets != Secrets() else None
-        if record and record.way is Way.KEY:
+        if record and record.way is AuthMethod.KEY:
             await locker.replace(record, Change.SIGNED_IN, prepare=prepare, account_id="", account="")
         else:
             await locker.replace(record, None if fits else Change.CLEARED, prepare=prepare)

@@ -1,15 +1,16 @@
 """Ends a sign-in, here and at the provider."""
 
-from keyspan.auth.keeper import Keeper
+from keyspan.auth.authenticator import Authenticator
 from keyspan.auth.record import Record
-from keyspan.channel.views import Revocation, Way
-from keyspan.connections.states import Change
+from keyspan.auth.state import Change
 from keyspan.errors import Locked, Problem
+from keyspan.ipc.views import Revocation
+from keyspan.model import AuthMethod
 
 _DO_IT_THERE = "To be sure, remove Keyspan in the provider's own settings."
 
 
-async def revoke(keeper: Keeper, *, forget: bool) -> Revocation:
+async def revoke(keeper: Authenticator, *, forget: bool) -> Revocation:
     """It holds from the next request, whatever the keychain and the network then do."""
     locker, name = keeper.locker, keeper.locker.profile.name
     await locker.note(Change.REVOKED, scopes=[], used=True)
@@ -34,9 +35,9 @@ async def revoke(keeper: Keeper, *, forget: bool) -> Revocation:
     return Revocation(complete=outcome.complete, message=message)
 
 
-async def tell_provider(keeper: Keeper, record: Record | None) -> Revocation:
+async def tell_provider(keeper: Authenticator, record: Record | None) -> Revocation:
     name = keeper.locker.profile.name
-    if record and record.way is Way.KEY:
+    if record and record.way is AuthMethod.KEY:
         message = f"Deleted the key for {name} from this machine. It works until you delete it at the provider too."
         return Revocation(complete=False, message=message)
     if not record or not record.grant:

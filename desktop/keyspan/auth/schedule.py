@@ -2,10 +2,10 @@
 
 import math
 
-from keyspan.auth.ledger import Standing
 from keyspan.auth.record import Grant
-from keyspan.connections.catalog import TokenPolicy
-from keyspan.connections.states import Status
+from keyspan.auth.secrets.index import SignInState
+from keyspan.auth.state import Status
+from keyspan.config.catalog import TokenPolicy
 
 DAY = 86_400
 WARNING_SECONDS = 3 * DAY
@@ -24,7 +24,7 @@ def renewal(grant: Grant | None) -> float:
     return grant.expires_at - min(_LONGEST_MARGIN, (grant.expires_at - grant.issued_at) / 4)
 
 
-def idle_renewal(standing: Standing, policy: TokenPolicy) -> float:
+def idle_renewal(standing: SignInState, policy: TokenPolicy) -> float:
     """Halfway, so that a machine that is off for days is still in time; and at the end, to learn that it has come."""
     if standing.status is not Status.ACTIVE or standing.refreshed_at is None:
         return math.inf
@@ -32,7 +32,7 @@ def idle_renewal(standing: Standing, policy: TokenPolicy) -> float:
     return min(halfway, end(standing, policy) or math.inf)
 
 
-def end(standing: Standing, policy: TokenPolicy) -> float | None:
+def end(standing: SignInState, policy: TokenPolicy) -> float | None:
     """Return when the provider will end the sign-in whatever Keyspan does, if that is known."""
     if standing.status is not Status.ACTIVE or not standing.signed_in_at or not standing.refreshed_at:
         return None
@@ -41,7 +41,7 @@ def end(standing: Standing, policy: TokenPolicy) -> float | None:
     return standing.ends_at or min((each for each in ends if each and each > standing.refreshed_at), default=None)
 
 
-def warning(standing: Standing, policy: TokenPolicy) -> float:
+def warning(standing: SignInState, policy: TokenPolicy) -> float:
     """Return when to tell the user of that end."""
     if (ends := end(standing, policy)) is None or standing.signed_in_at is None:
         return math.inf

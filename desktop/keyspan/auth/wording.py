@@ -5,10 +5,9 @@ import re
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
 
 from keyspan.auth.record import ClientRejected, Record
-from keyspan.channel.requests import DEFAULT_REDIRECT_URI
-from keyspan.channel.views import Way
-from keyspan.connections.profile import Profile
-from keyspan.errors import Interrupted, Outage, Problem
+from keyspan.config.resolve import ResolvedConnection
+from keyspan.errors import MayHaveRun, Problem, Unavailable
+from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod
 from keyspan.text import one_line
 
 _TOKEN_LIKE = re.compile(r"[\w.~+=-]{24,}")
@@ -31,18 +30,18 @@ class NoMetadata(Problem):
     """The server does not say how to sign in."""
 
 
-def explain(error: OAuthError, profile: Profile, record: Record) -> Problem:
+def explain(error: OAuthError, profile: ResolvedConnection, record: Record) -> Problem:
     what = one_line(str(error).split(". ")[0]).replace("The MCP server", "The server")
     if isinstance(error, OAuthUnavailableError):
         unanswered = error.reason in ("timeout", "network_error")
-        outage = (Interrupted if unanswered else Outage)(f"{what}.", "Try again later.")
+        outage = (MayHaveRun if unanswered else Unavailable)(f"{what}.", "Try again later.")
         outage.retry_after = error.retry_after or 0
         return outage
     if error.description:
         what += f" ({one_line(_TOKEN_LIKE.sub('…', record.redact(error.description[:2000])))})"
     if isinstance(error, PreRegistrationRequiredError) or error.reason == "registration_refused":
         detail = "" if isinstance(error, PreRegistrationRequiredError) else f" {what}."
-        or_key = " (or use a key, with --api-key)" if Way.KEY in profile.provider.ways else ""
+        or_key = " (or use a key, with --api-key)" if AuthMethod.KEY in profile.provider.ways else ""
         return Problem(
             f"This provider does not let Keyspan register itself, so it needs your own client id.{detail}",
             f"Register an app there with the redirect URI {profile.entry.redirect_uri or DEFAULT_REDIRECT_URI}, "

@@ -7,10 +7,9 @@ import select
 import sys
 import time
 
-from keyspan.channel.dial import dial
-from keyspan.channel.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
-from keyspan.channel.stream import Stream
 from keyspan.errors import Problem
+from keyspan.ipc.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
+from keyspan.ipc.stream import Stream, dial
 
 _END_SIZE = 4096
 _LINGER_SECONDS = 3

@@ -9,7 +9,6 @@ import sys
 import click
 
 from keyspan import __version__
-from keyspan.channel.browser import has_display
 from keyspan.cli import (
     activity,
     approvals,
@@ -27,6 +26,7 @@ from keyspan.cli.completion import completion
 from keyspan.cli.keyboard import as_text
 from keyspan.cli.output import warn
 from keyspan.errors import Problem
+from keyspan.system.browser import has_display
 
 
 @click.group(

@@ -5,11 +5,11 @@ from contextlib import suppress
 import click
 import msgspec
 
-from keyspan.channel.requests import ReadActivity, Watch
-from keyspan.channel.views import Activity, Snapshot
 from keyspan.cli.dialogue import Dialogue, ask
 from keyspan.cli.names import optional_name_argument
 from keyspan.cli.output import clock, json_option, listing, show, show_json_text
+from keyspan.ipc.requests import ReadActivity, Watch
+from keyspan.ipc.views import Activity, Snapshot
 from keyspan.text import one_line
 
 _HEADINGS = ("Time", "Assistant", "Connection", "Space", "Tool", "Decision", "Took", "Outcome")

@@ -2,12 +2,12 @@
 
 import click
 
-from keyspan.channel.requests import Role, Status
 from keyspan.cli.dialogue import Dialogue, ask
 from keyspan.cli.keyboard import at_terminal
 from keyspan.cli.output import json_option, listing, say
 from keyspan.cli.prompter import Prompter
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Role, Status
 
 
 @click.command()

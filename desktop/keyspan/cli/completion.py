@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import click
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import ListProviders, ListTools, Reply, Request, Status
-from keyspan.channel.views import ConnectionView
 from keyspan.cli.output import show
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import ListProviders, ListTools, Reply, Request, Status
+from keyspan.ipc.views import ConnectionView
 
 _SECONDS = 2
 

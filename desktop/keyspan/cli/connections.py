@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
-from keyspan.channel.requests import Add, ListProviders, ListScopes, Remove, Revoke, Status
-from keyspan.channel.views import ConnectionView, ProviderView, Revocation, State, Way
 from keyspan.cli.completion import targets
 from keyspan.cli.dialogue import ask
 from keyspan.cli.names import name_argument
 from keyspan.cli.options import connection_options, read_options
 from keyspan.cli.output import Coloured, ago, json_option, listing, say, warn
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Add, ListProviders, ListScopes, Remove, Revoke, Status
+from keyspan.ipc.views import ConnectionView, ProviderView, Revocation, State
+from keyspan.model import AuthMethod
 
 
 @click.command(context_settings={"allow_extra_args": True})
@@ -108,7 +109,7 @@ def _row(connection: ConnectionView) -> tuple[str | Coloured, ...]:
 
 
 def _provider_row(provider: ProviderView) -> tuple[str, ...]:
-    ways = [f"{way} (own client)" if way == Way.OAUTH and provider.own_client else way for way in provider.ways]
+    ways = [f"{way} (own client)" if way == AuthMethod.OAUTH and provider.own_client else way for way in provider.ways]
     return provider.id, provider.title, ", ".join(ways) or "none", provider.summary
 
 

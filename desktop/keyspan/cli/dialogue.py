@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from keyspan.channel.browser import open_browser
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Reply, Request
-from keyspan.channel.views import AnyEvent, OpenLink
 from keyspan.cli.keyboard import prompt, read_line
 from keyspan.cli.output import say, spinner
 from keyspan.errors import HubDown
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Reply, Request
+from keyspan.ipc.views import AnyEvent, OpenLink
+from keyspan.system.browser import open_browser
 
 _PATIENCE = 0.3
 

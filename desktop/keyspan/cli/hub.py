@@ -3,11 +3,11 @@
 import click
 import msgspec
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import About, Stop
 from keyspan.cli.dialogue import ask
 from keyspan.cli.output import clock, json_option, say, show, show_json, spinner
 from keyspan.errors import HubDown
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import About, Stop
 
 
 @click.group()

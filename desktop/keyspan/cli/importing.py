@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from keyspan.channel.client import Client
 from keyspan.cli.completion import assistant_ids
 from keyspan.cli.keyboard import confirm
 from keyspan.cli.output import say, show_table, spinner, warn
 from keyspan.cli.setup import dry_run_option, mention_profiles, show_plan, yes_option
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
 from keyspan.text import suggestion
 
 if TYPE_CHECKING:

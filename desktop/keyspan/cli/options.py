@@ -7,11 +7,10 @@ from typing import Any
 
 import click
 
-from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Options, Secrets
-from keyspan.channel.views import Way
 from keyspan.cli.completion import provider_ids
 from keyspan.cli.keyboard import read_secret
 from keyspan.errors import Problem
+from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 
 NEVER_AN_ARGUMENT = "A secret is never an argument: Keyspan asks for it unseen, or reads one line from stdin."
 
@@ -73,10 +72,10 @@ def read_options(given: dict[str, Any]) -> tuple[Options, Secrets]:
     )
 
 
-def _way(given: dict[str, Any]) -> Way | None:
+def _way(given: dict[str, Any]) -> AuthMethod | None:
     if given["oauth"]:
-        return Way.OAUTH
-    return Way.CLIENT_CREDENTIALS if given["client_credentials"] or given["private_key"] else None
+        return AuthMethod.OAUTH
+    return AuthMethod.CLIENT_CREDENTIALS if given["client_credentials"] or given["private_key"] else None
 
 
 def _check_usage(given: dict[str, Any]) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from keyspan.channel.requests import Answer, ListTools, Reply, Request, Review, Role, Watch
-from keyspan.channel.views import Approval, Choice, Snapshot, ToolView
 from keyspan.cli.dialogue import Dialogue, Happening, Typed
 from keyspan.cli.keyboard import discard_typed_ahead, prompt
 from keyspan.cli.output import say, warn
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Answer, ListTools, Reply, Request, Review, Role, Watch
+from keyspan.ipc.views import Approval, Snapshot, ToolView
+from keyspan.model import Choice
 from keyspan.text import one_line, visible
 
 _KEYS = {Choice.DENY: "d", Choice.ONCE: "o", Choice.SESSION: "s", Choice.ALWAYS: "a"}

@@ -4,12 +4,12 @@ import os
 
 import click
 
-from keyspan.channel.requests import SETTINGS, SetSetting, Status
 from keyspan.cli.dialogue import ask
 from keyspan.cli.keyboard import read_secret
 from keyspan.cli.options import NEVER_AN_ARGUMENT
 from keyspan.cli.output import json_option, say, show, show_json, show_table
 from keyspan.errors import Problem
+from keyspan.ipc.requests import SETTINGS, SetSetting, Status
 
 _KEY = click.Choice(list(SETTINGS))
 _SECRET = "proxy-password"

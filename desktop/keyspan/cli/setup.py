@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Status
 from keyspan.cli.completion import assistant_ids, connection_names, space_ids
 from keyspan.cli.keyboard import at_terminal, confirm
 from keyspan.cli.names import connection_called, space_id
 from keyspan.cli.output import Coloured, json_option, say, show, show_json, show_table, spinner, warn
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Status
 
 if TYPE_CHECKING:
     from keyspan.assistants import Assistant, Plan, Setup

@@ -5,9 +5,6 @@ from typing import Any
 
 import click
 
-from keyspan.channel.browser import can_open_browser
-from keyspan.channel.requests import ConfirmAccount, Connect, PasteRedirect
-from keyspan.channel.views import ConnectionView, Phase, Progress, SignIn, State, Way
 from keyspan.cli.completion import space_ids, targets
 from keyspan.cli.dialogue import Dialogue, Typed
 from keyspan.cli.keyboard import at_terminal, prompt
@@ -15,6 +12,10 @@ from keyspan.cli.options import connection_options, read_options
 from keyspan.cli.output import json_option, say, show_json, warn
 from keyspan.cli.spaces import pick_space
 from keyspan.errors import Problem
+from keyspan.ipc.requests import ConfirmAccount, Connect, PasteRedirect
+from keyspan.ipc.views import ConnectionView, Phase, Progress, SignIn, State
+from keyspan.model import AuthMethod
+from keyspan.system.browser import can_open_browser
 from keyspan.text import one_line
 
 _DOING = {
@@ -41,7 +42,7 @@ def connect(
     A new URL or provider is added first.
     """
     request = Connect(target, *read_options(given), space, not no_browser and can_open_browser(), device)
-    if device and request.options.way is Way.CLIENT_CREDENTIALS:
+    if device and request.options.way is AuthMethod.CLIENT_CREDENTIALS:
         raise click.UsageError(
             "--device signs a user in. Leave out --client-credentials; add --oauth to a --private-key."
         )

@@ -2,13 +2,14 @@
 
 import click
 
-from keyspan.channel.requests import ChooseSpace, ListSpaces
-from keyspan.channel.views import ConnectionView, Space
 from keyspan.cli.completion import space_ids
 from keyspan.cli.dialogue import Dialogue, ask
 from keyspan.cli.keyboard import at_terminal
 from keyspan.cli.names import name_argument
 from keyspan.cli.output import json_option, listing, say, show_json, warn
+from keyspan.ipc.requests import ChooseSpace, ListSpaces
+from keyspan.ipc.views import ConnectionView
+from keyspan.model import Space
 from keyspan.text import one_line
 
 

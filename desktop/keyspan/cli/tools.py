@@ -7,8 +7,6 @@ from fnmatch import fnmatchcase
 
 import click
 
-from keyspan.channel.requests import CallTool, ListTools, Role, SetRules
-from keyspan.channel.views import Rule, State, ToolView
 from keyspan.cli.completion import tool_names
 from keyspan.cli.dialogue import Dialogue, ask
 from keyspan.cli.keyboard import as_text, at_terminal
@@ -16,6 +14,9 @@ from keyspan.cli.names import connection_called, name_argument
 from keyspan.cli.output import Coloured, json_option, listing, say, show, show_json, show_json_text, show_table, warn
 from keyspan.cli.prompter import Prompter
 from keyspan.errors import Problem
+from keyspan.ipc.requests import CallTool, ListTools, Role, SetAsking, SetRules
+from keyspan.ipc.views import State, ToolView
+from keyspan.model import Reason, Rule
 from keyspan.text import one_line, suggestion
 
 _COLOURS = {Rule.ALLOW: "green", Rule.ASK: "yellow", Rule.DENY: "red"}
@@ -86,7 +87,7 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
     if glob == "":
         raise click.UsageError("GLOB is empty. For every tool, give '*'.")
     if asking and not (glob or remove):
-        ask(SetRules(name, {"*": Rule.ALLOW if asking == "off" else None}))
+        ask(SetAsking(name, asking == "on"))
         say(f"Asking is {asking} for {name}. Its other rules still apply.")
     elif glob and action and not (remove or asking):
         ask(SetRules(name, {glob: Rule(action)}))
@@ -126,7 +127,7 @@ def _list_rules(name: str, as_json: bool) -> None:
 
 
 def _row(tool: ToolView) -> tuple[str | Coloured, ...]:
-    unexpected = tool.rule == Rule.ALLOW and tool.reason not in tool.badges
+    unexpected = tool.rule == Rule.ALLOW and tool.reason is not Reason.READ_ONLY
     why = tool.pattern or (tool.reason if unexpected else "")
     action = f"{tool.rule} ({why})" if why else tool.rule
     kind = ", ".join(tool.badges + ["changed"] * bool(tool.changes))

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import click
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import SetSetting, Stop
 from keyspan.demo.provider import Provider
 from keyspan.demo.tour import tour
 from keyspan.demo.visitor import visitor
 from keyspan.errors import HubDown
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import SetSetting, Stop
 
 
 def run(open_tray: Callable[[str], int] | None) -> int:

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import CallToolResult, Implementation, TextContent
 
 from keyspan import __version__
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from keyspan.text import one_line
 
 StartCall = Callable[[str, dict[str, Any]], Future[CallToolResult]]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from authlib.oauth2.rfc6749 import AuthorizationCodeMixin, ClientMixin, TokenMixin
 
-from keyspan.channel.browser import is_loopback
+from keyspan.urls import is_loopback
 
 
 @dataclass(frozen=True, kw_only=True)

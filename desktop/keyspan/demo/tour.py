@@ -10,12 +10,13 @@ import click
 import httpx2
 from mcp.types import CallToolResult
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Answer, ChooseSpace, Connect, Revoke, Role, Watch
-from keyspan.channel.views import AnyEvent, Choice, ConnectionView, Phase, Progress, Snapshot
 from keyspan.demo.assistant import NOTE, StartCall, assistant, describe
 from keyspan.demo.provider import Provider
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Answer, ChooseSpace, Connect, Revoke, Role, Watch
+from keyspan.ipc.views import AnyEvent, ConnectionView, Phase, Progress, Snapshot
+from keyspan.model import Choice
 
 _Awaited = TypeVar("_Awaited", bound=AnyEvent)
 

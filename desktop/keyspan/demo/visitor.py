@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 import click
 from anyio.from_thread import start_blocking_portal
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Watch
-from keyspan.channel.views import AnyEvent, Snapshot, State
 from keyspan.demo.assistant import NOTE, bridge_client, describe
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Watch
+from keyspan.ipc.views import AnyEvent, Snapshot, State
 
 _PAUSE = 2
 """Seconds in which to see the new connection before a prompt covers it."""

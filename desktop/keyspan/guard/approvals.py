@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from keyspan.channel.views import Approval, Choice
 from keyspan.errors import Problem
 from keyspan.guard.calls import Passes
+from keyspan.ipc.views import Approval
+from keyspan.model import Choice
 
 _LINGER_SECONDS = 300
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from msgspec import Raw
 
-from keyspan.channel.views import Space
 from keyspan.errors import Refused
-from keyspan.relay import codec, messages
-from keyspan.relay.link import OWN_HELLO
-from keyspan.relay.messages import Malformed, Message
-from keyspan.relay.protocol import CLIENT_KEY
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import Malformed, Message
+from keyspan.mcp.protocol import CLIENT_KEY
+from keyspan.model import Space
 from keyspan.text import one_line
+from keyspan.upstream.client import OWN_HELLO
 
 WAIT_SECONDS = 50
 """For a sign-in and an approval together, since many assistants give up at 60."""

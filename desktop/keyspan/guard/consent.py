@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from keyspan.channel.views import Approval, Choice, Rule
 from keyspan.errors import Refused
 from keyspan.guard import describe, elicitation
 from keyspan.guard.approvals import Approvals, Prompt
 from keyspan.guard.calls import WAIT_SECONDS, Call
 from keyspan.guard.policy import Policy
 from keyspan.guard.proposal import Proposal
+from keyspan.ipc.views import Approval
+from keyspan.model import Choice, Rule
 from keyspan.text import one_line
 
 _DECISIONS = {

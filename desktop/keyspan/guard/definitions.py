@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from keyspan.channel.views import Change
-from keyspan.connections.database import Database
 from keyspan.guard import describe
-from keyspan.relay.tools import Tool
+from keyspan.ipc.views import Change
+from keyspan.mcp.tools import Tool
+from keyspan.storage.database import Database
 
 
 class Known(NamedTuple):

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from keyspan.channel.views import Argument, Change, Parameter, ToolView
 from keyspan.guard.rules import Verdict, is_labelled
-from keyspan.relay import codec
-from keyspan.relay.tools import MEANING, Tool, properties, schema_parts
+from keyspan.ipc.views import Argument, Badge, Change, Parameter, ToolView
+from keyspan.mcp import codec
+from keyspan.mcp.tools import MEANING, Tool, properties, schema_parts
+from keyspan.model import Reason
 
 _MAX_ARGUMENTS = 500
 _MAX_VALUE = 20_000
@@ -26,10 +27,10 @@ def tool_view(tool: Tool, verdict: Verdict, changes: list[Change], filled_in: st
         title=title if isinstance(title, str) else "",
         description=codec.text(tool.fields.get("description")),
         annotations=tool.annotations,
-        badges=_badges(tool),
+        badges=[*map(Badge, _badges(tool))],
         parameters=[each for each in _parameters(tool.field("inputSchema")) if each.name != filled_in],
         rule=verdict.rule,
-        reason=verdict.reason,
+        reason=Reason(verdict.reason),
         pattern=verdict.pattern,
         changes=changes,
     )

@@ -4,13 +4,13 @@ import asyncio
 import secrets
 from collections.abc import Hashable
 
-from keyspan.channel.views import Approval, Choice
-from keyspan.guard import results
 from keyspan.guard.calls import Call
 from keyspan.guard.targeting import label
-from keyspan.relay import codec, messages
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import CAPABILITIES_KEY
+from keyspan.ipc.views import Approval
+from keyspan.mcp import codec, messages, results
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import CAPABILITIES_KEY
+from keyspan.model import Choice
 from keyspan.text import one_line, visible
 
 _STATE_PREFIX = "keyspan:"

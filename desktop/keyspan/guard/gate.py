@@ -6,9 +6,8 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from keyspan.channel.views import Choice, Rule
 from keyspan.errors import Problem
-from keyspan.guard import elicitation, results, targeting
+from keyspan.guard import elicitation, targeting
 from keyspan.guard.calls import Call
 from keyspan.guard.consent import Consent, denial
 from keyspan.guard.links import Links
@@ -16,14 +15,16 @@ from keyspan.guard.policy import Policy
 from keyspan.guard.proposal import Proposal
 from keyspan.guard.rules import BY_RULE
 from keyspan.guard.spaces import Spaces
-from keyspan.relay.link import Link
-from keyspan.relay.lists import Lists
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import HEADER_MISMATCH
-from keyspan.relay.replies import Rejected
-from keyspan.relay.shelf import FRESH_SECONDS
-from keyspan.relay.tools import Tool
+from keyspan.mcp import results
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import HEADER_MISMATCH
+from keyspan.mcp.tools import Tool
+from keyspan.model import Choice, Rule
 from keyspan.text import one_line, suggestion
+from keyspan.upstream.client import Link
+from keyspan.upstream.list_cache import FRESH_SECONDS
+from keyspan.upstream.list_fetcher import ListFetcher
+from keyspan.upstream.replies import Rejected
 
 _WRITE_LIST_SECONDS = 30
 _EXPLANATION_SECONDS = 5
@@ -37,7 +38,7 @@ class Gate:
     consent: Consent
     links: Links
 
-    async def attempt(self, call: Call, link: Link, lists: Lists) -> Message | None:
+    async def attempt(self, call: Call, link: Link, lists: ListFetcher) -> Message | None:
         """Return the server's answer, or None if the user was asked: by then, anything may have changed."""
         if elicitation.answer_carried(call) is Choice.DENY:  # Even if another answer has allowed the tool since.
             raise denial(call)
@@ -64,7 +65,7 @@ class Gate:
                 self.links.collect(self.policy.profile.name, marked, answer)
         return answer
 
-    async def _offered(self, call: Call, lists: Lists, max_age: float = FRESH_SECONDS) -> Tool:
+    async def _offered(self, call: Call, lists: ListFetcher, max_age: float = FRESH_SECONDS) -> Tool:
         asked = time.time()
         saved = await lists.current(
             "tools/list", call.request, 0 if self.policy.profile.provider.tools.live_list else max_age
@@ -106,7 +107,7 @@ class Gate:
             )
         return targeting.fill(tool, request, source.argument, space)
 
-    async def _send(self, call: Call, tool: Tool, request: Message, link: Link, lists: Lists) -> Message:
+    async def _send(self, call: Call, tool: Tool, request: Message, link: Link, lists: ListFetcher) -> Message:
         try:
             try:
                 return await link.request(request, tool)

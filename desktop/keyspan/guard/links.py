@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from keyspan.channel.browser import is_secure
-from keyspan.channel.views import Link
-from keyspan.connections.catalog import LinkSource
-from keyspan.guard import results
-from keyspan.relay.messages import Message
+from keyspan.config.catalog import LinkSource
+from keyspan.ipc.views import Link
+from keyspan.mcp import results
+from keyspan.mcp.messages import Message
+from keyspan.urls import is_secure
 
 _KEPT = 20
 _NAME_LIMIT = 200

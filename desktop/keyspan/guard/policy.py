@@ -4,37 +4,41 @@ import glob
 from collections.abc import Callable, Mapping
 from weakref import WeakKeyDictionary, WeakSet
 
-from keyspan.channel.views import Rule, ToolView
-from keyspan.connections.config import ConfigFile
-from keyspan.connections.database import Database
-from keyspan.connections.profile import Profile
+from keyspan.config.file import ConfigFile
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
 from keyspan.guard import describe, targeting
 from keyspan.guard.definitions import Definitions
 from keyspan.guard.rules import Globs, Rulebook, Verdict
-from keyspan.relay import codec, translation
-from keyspan.relay.protocol import UNCACHED
-from keyspan.relay.shelf import Content
-from keyspan.relay.tools import Tool
+from keyspan.ipc.views import ToolView
+from keyspan.mcp import codec
+from keyspan.mcp.protocol import UNCACHED
+from keyspan.mcp.tools import Tool
+from keyspan.model import Rule
+from keyspan.storage.database import Database
 from keyspan.text import one_line
+from keyspan.upstream import translation
+from keyspan.upstream.list_cache import ListResult
 
 
 class Policy:
-    def __init__(self, profile: Profile, database: Database, config: ConfigFile, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, profile: ResolvedConnection, database: Database, config: ConfigFile, on_change: Callable[[], None]
+    ) -> None:
         self._config = config
         self._on_change = on_change
         self._definitions = Definitions(database, profile.name)
         self.has_seen_tools = False
-        self._seen: WeakSet[Content] = WeakSet()
+        self._seen: WeakSet[ListResult] = WeakSet()
         self._changed: dict[str, Tool] = {}
         self._shown: dict[str, str] = {}
         """For each changed tool, the digest of the definition that the user last saw."""
         self.adopt(profile)
 
-    def adopt(self, profile: Profile) -> None:
+    def adopt(self, profile: ResolvedConnection) -> None:
         self.profile = profile
         self.rulebook = Rulebook(profile.entry.rules, profile.entry.approved, profile.provider.tools.reserved)
-        self._presented: WeakKeyDictionary[Content, dict[bool, bytes]] = WeakKeyDictionary()
+        self._presented: WeakKeyDictionary[ListResult, dict[bool, bytes]] = WeakKeyDictionary()
 
     @property
     def to_review(self) -> int:
@@ -57,10 +61,10 @@ class Policy:
             changes = self._definitions.changes(tool)
         return describe.tool_view(tool, self.verdict(tool), changes, source.argument if source else None)
 
-    def offered(self, content: Content) -> list[Tool]:
+    def offered(self, content: ListResult) -> list[Tool]:
         return [tool for tool in content.tools.values() if self.verdict(tool).rule is not Rule.DENY]
 
-    def notice(self, content: Content) -> None:
+    def notice(self, content: ListResult) -> None:
         """Remember these definitions, but for those that the user should see first."""
         if content in self._seen:
             return
@@ -74,7 +78,7 @@ class Policy:
         if before or self._changed:
             self._on_change()
 
-    def present(self, content: Content, *, modern: bool) -> bytes:
+    def present(self, content: ListResult, *, modern: bool) -> bytes:
         """Return the list as an assistant sees it."""
         forms = self._presented.setdefault(content, {})
         if modern not in forms:
@@ -107,6 +111,16 @@ class Policy:
             if glob.escape(name) not in changes and not stricter.best(name)
         }
         self._save(rules=rules, approved=approved)
+
+    def set_asking(self, asking: bool) -> None:
+        rule = self.profile.entry.rules.get("*")
+        if rule in (None, Rule.ALLOW):
+            self.set_rules({"*": None if asking else Rule.ALLOW})
+        elif not asking:
+            raise Problem(
+                f"Asking was left on, because turning it off would replace your rule '*' = {rule}.",
+                "Remove that rule first, if you mean to.",
+            )
 
     def always_allow(self, tool: Tool) -> None:
         self._save(approved=self.profile.entry.approved | {tool.name: tool.digest})

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from keyspan.guard import elicitation
 from keyspan.guard.calls import Call
 from keyspan.guard.policy import Policy
-from keyspan.relay import codec
-from keyspan.relay.messages import Message
-from keyspan.relay.tools import Tool
+from keyspan.mcp import codec
+from keyspan.mcp.messages import Message
+from keyspan.mcp.tools import Tool
 
 
 class Proposal:

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from keyspan.channel.views import Choice, Rule
-from keyspan.relay.tools import MAX_TOOLS, Tool
+from keyspan.mcp.tools import MAX_TOOLS, Tool
+from keyspan.model import Choice, Rule
 
 BY_RULE = "your rule"
 _WILDCARDS = re.compile(r"[*?]|\[.+?\]")

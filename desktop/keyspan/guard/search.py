@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from keyspan.relay import codec
-from keyspan.relay.tools import Tool
+from keyspan.mcp import codec
+from keyspan.mcp.tools import Tool
 
 _WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]")
 _PLURAL = re.compile(r"(?<=..[^s])s$")

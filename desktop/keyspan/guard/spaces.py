@@ -5,18 +5,18 @@ from collections.abc import Callable
 
 import msgspec
 
-from keyspan.channel.names import space_called
-from keyspan.channel.views import Space
-from keyspan.connections.catalog import SpaceSource
-from keyspan.connections.config import ConfigFile
-from keyspan.connections.database import Database
-from keyspan.connections.profile import Profile
-from keyspan.errors import Outage, Problem
-from keyspan.guard import results, targeting
-from keyspan.relay.link import Link
-from keyspan.relay.messages import Message
-from keyspan.relay.replies import Rejected
-from keyspan.text import one_line
+from keyspan.config.catalog import SpaceSource
+from keyspan.config.file import ConfigFile
+from keyspan.config.resolve import ResolvedConnection
+from keyspan.errors import Problem, Unavailable
+from keyspan.guard import targeting
+from keyspan.mcp import results
+from keyspan.mcp.messages import Message
+from keyspan.model import Space
+from keyspan.storage.database import Database
+from keyspan.text import one_line, suggestion
+from keyspan.upstream.client import Link
+from keyspan.upstream.replies import Rejected
 
 _OWN_CALL_SECONDS = 20
 
@@ -27,7 +27,7 @@ async def own_call(link: Link, tool: str, like: Message | None = None) -> Messag
         async with asyncio.timeout(_OWN_CALL_SECONDS):
             answer = await link.request(link.own_request("tools/call", {"name": tool, "arguments": {}}, like))
     except TimeoutError:
-        raise Outage(f"The server did not answer {tool}.", "Try again later.") from None
+        raise Unavailable(f"The server did not answer {tool}.", "Try again later.") from None
     except Rejected as rejected:
         raise Problem(f"{tool} failed. {rejected.what}", rejected.remedy) from None
     if answer.error is not None or answer.tool_failed:
@@ -43,7 +43,9 @@ def read_spaces(answer: Message, source: SpaceSource) -> list[Space]:
 
 
 class Spaces:
-    def __init__(self, profile: Profile, database: Database, config: ConfigFile, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, profile: ResolvedConnection, database: Database, config: ConfigFile, on_change: Callable[[], None]
+    ) -> None:
         self.profile = profile
         self._database = database
         self._config = config
@@ -95,6 +97,17 @@ class Spaces:
     def match(self, typed: str) -> Space | None:
         return space_called(typed, self.known or [])
 
+    def id_of(self, typed: str) -> str:
+        if not self.known:
+            return typed
+        if found := self.match(typed):
+            return found.id
+        name, close = self.profile.name, suggestion(typed, [space.id for space in self.known])
+        raise Problem(
+            f"{name} has no one space called '{one_line(typed)}'.{close}",
+            f"`keyspan space {name}` lists their ids afresh.",
+        )
+
     def choose(self, typed: str) -> None:
         if not (space := self.match(typed)):
             raise Problem(f"{self.profile.name} has no space '{one_line(typed)}'.", self.candidates())
@@ -125,8 +138,18 @@ class Spaces:
         return next((space for space in self.known if space.id == space_id), None)
 
 
-def no_spaces(profile: Profile) -> Problem:
+def no_spaces(profile: ResolvedConnection) -> Problem:
     return Problem(
         f"Keyspan knows of no spaces for {profile.name}.",
         "If it has them, name its catalog entry with --provider, or write one with a [spaces] table.",
     )
+
+
+def space_called(typed: str, spaces: list[Space]) -> Space | None:
+    """By id, or by a name that only one has."""
+    found = (
+        [space for space in spaces if space.id == typed]
+        or [space for space in spaces if space.name == typed]
+        or [space for space in spaces if space.name.casefold() == typed.casefold()]
+    )
+    return found[0] if len(found) == 1 else None

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Raw
 
-from keyspan.channel.views import Space
 from keyspan.guard.calls import not_an_object
-from keyspan.relay import codec
-from keyspan.relay.messages import Message
-from keyspan.relay.tools import Tool, properties, schema_parts
+from keyspan.mcp import codec
+from keyspan.mcp.messages import Message
+from keyspan.mcp.tools import Tool, properties, schema_parts
+from keyspan.model import Space
 from keyspan.text import one_line
 
 _LISTED = 50

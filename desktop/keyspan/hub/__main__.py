@@ -8,8 +8,8 @@ from typing import IO
 
 from filelock import FileLock, Timeout
 
-from keyspan.channel.home import home, log_folder, run_folder
-from keyspan.channel.stream import Stream
+from keyspan.ipc.stream import Stream
+from keyspan.system.home import home, log_folder, run_folder
 
 _HANDOVER_SECONDS = 60
 """A hub that is stopping first finishes any refresh."""
@@ -27,7 +27,7 @@ def main() -> None:
     if not lock:
         _tell(verdict, "ready")
         return
-    from keyspan.hub.life import run  # Slow to import, so only the winner of a race does.
+    from keyspan.hub.daemon import run  # Slow to import, so only the winner of a race does.
 
     run(lambda line: _tell(verdict, line))
     os._exit(0)  # A thread may still be waiting on a keychain's dialog.
@@ -37,7 +37,7 @@ def _detach() -> None:
     """Some assistants end every descendant, so the hub carries on in a process whose parent is gone."""
     if sys.platform == "win32":
         if "--detached" not in sys.argv:
-            from keyspan.channel.programs import spawn
+            from keyspan.system.programs import spawn
 
             spawn([sys.executable, *sys.orig_argv[1:], "--detached"], stdout=1)
             os._exit(0)

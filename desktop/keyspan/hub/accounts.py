@@ -6,16 +6,17 @@ import msgspec
 
 from keyspan import background
 from keyspan.auth.record import blank, with_secrets
-from keyspan.channel.requests import Add, Connect, Options, Secrets
-from keyspan.channel.url_key import KEY_SLOT, split_key
-from keyspan.channel.views import Revocation, Scope, Way
-from keyspan.connections.profile import Profile
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
 from keyspan.guard.spaces import no_spaces
-from keyspan.hub.audience import Watcher
 from keyspan.hub.connection import Connection
+from keyspan.hub.front_ends import Watcher
 from keyspan.hub.hub import Hub
 from keyspan.hub.sign_in import Wish
+from keyspan.ipc.requests import Add, Connect
+from keyspan.ipc.views import Revocation, Scope
+from keyspan.model import AuthMethod, Options, Secrets
+from keyspan.urls import KEY_SLOT, split_key
 
 
 async def add(hub: Hub, request: Add) -> Connection:
@@ -67,8 +68,8 @@ async def remove(hub: Hub, connection: Connection) -> Revocation:
 
 async def offered_scopes(hub: Hub, target: str) -> list[Scope]:
     profile = hub.resolve(target, Options())
-    await background.preload("keyspan.auth.oauth")
-    from keyspan.auth.oauth import OAuth
+    await background.preload("keyspan.auth.oauth.client")
+    from keyspan.auth.oauth.client import OAuth
 
     discovery = await OAuth(profile, blank(profile), await hub.network.route(), profile.entry.url).discover()
     defaults = profile.entry.scopes or profile.provider.default_scopes or discovery.scopes
@@ -79,7 +80,7 @@ async def offered_scopes(hub: Hub, target: str) -> list[Scope]:
     ]
 
 
-async def _checked(hub: Hub, request: Add | Connect) -> tuple[Profile, Secrets]:
+async def _checked(hub: Hub, request: Add | Connect) -> tuple[ResolvedConnection, Secrets]:
     """Refuse bad input before anything is saved."""
     options, secrets = request.options, request.secrets
     target, url_key = split_key(request.target)
@@ -88,18 +89,18 @@ async def _checked(hub: Hub, request: Add | Connect) -> tuple[Profile, Secrets]:
             raise Problem("That URL holds a key already.", f"Leave out --api-key, or write {KEY_SLOT} in its place.")
         secrets = msgspec.structs.replace(secrets, api_key=url_key)
     if options.way is None and (secrets.api_key is not None or secrets.headers):
-        options = msgspec.structs.replace(options, way=Way.KEY)
+        options = msgspec.structs.replace(options, way=AuthMethod.KEY)
     profile = hub.resolve(target, options)
     with_secrets(blank(profile), secrets)
-    if secrets.api_key is not None and profile.entry.way is not Way.KEY:
+    if secrets.api_key is not None and profile.entry.way is not AuthMethod.KEY:
         raise Problem("A key cannot be combined with OAuth.", "Choose one of them.")
     if "authorization" in map(str.lower, secrets.headers) and (refusal := profile.provider.key.refusal):
         raise Problem(refusal, "Connect without that header, and sign in with your browser.")
     if (secrets.client_secret is not None or secrets.private_key is not None) and not profile.entry.client_id:
         raise Problem("A client's secret or key needs its id.", "Give it with --client-id.")
     if secrets.private_key is not None:
-        await background.preload("keyspan.auth.assertions")
-        from keyspan.auth.assertions import algorithm
+        await background.preload("keyspan.auth.oauth.assertions")
+        from keyspan.auth.oauth.assertions import algorithm
 
         algorithm(secrets.private_key)
     return profile, secrets

@@ -8,22 +8,22 @@ from contextlib import suppress
 from typing import TypeVar
 
 from keyspan import background
-from keyspan.errors import NeedsUser, Outage, Problem, Refused, SignInNeeded
-from keyspan.guard import results
+from keyspan.errors import NeedsUser, Problem, Refused, SignInNeeded, Unavailable
 from keyspan.guard.calls import WAIT_SECONDS, Call, Caller
 from keyspan.guard.elicitation import InputNeeded
 from keyspan.hub.connection import Connection
 from keyspan.hub.desk import StillSigningIn
 from keyspan.hub.sign_in import Request
-from keyspan.relay import listing
-from keyspan.relay.link import Link
-from keyspan.relay.lists import PATIENCE_SECONDS, Lists
-from keyspan.relay.messages import Message
-from keyspan.relay.outlet import Outlet
-from keyspan.relay.protocol import FEATURES
-from keyspan.relay.replies import Rejected
-from keyspan.relay.shelf import Content
+from keyspan.mcp import results
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import FEATURES
 from keyspan.text import one_line
+from keyspan.upstream import listing
+from keyspan.upstream.client import Link
+from keyspan.upstream.list_cache import ListResult
+from keyspan.upstream.list_fetcher import PATIENCE_SECONDS, ListFetcher
+from keyspan.upstream.replies import Rejected
+from keyspan.upstream.sink import MessageSink
 
 Result = TypeVar("Result")
 
@@ -33,7 +33,11 @@ _SUSPICION_SECONDS = 10
 
 class Attachment:
     def __init__(
-        self, connection: Connection, caller: Caller, outlet: Outlet, announce: Callable[[str], None] = lambda _: None
+        self,
+        connection: Connection,
+        caller: Caller,
+        outlet: MessageSink,
+        announce: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`announce` tells the assistant that a feature's lists have changed."""
         self.connection = connection
@@ -71,7 +75,7 @@ class Attachment:
     async def request(self, request: Message) -> Message:
         return await self._signed_in(lambda: self.link.request(request), time.monotonic())
 
-    async def greeting(self, request: Message) -> Content | None:
+    async def greeting(self, request: Message) -> ListResult | None:
         """Return the result for `initialize` or `server/discover` in good time; None if there is none to be had."""
         method = request.method or ""
         try:
@@ -81,7 +85,7 @@ class Attachment:
             with suppress(Refused):
                 self.connection.desk.for_assistant(need, self._reason(), set(), may_open=self.connection.is_first_use)
             return None
-        except (TimeoutError, Outage, NeedsUser):
+        except (TimeoutError, Unavailable, NeedsUser):
             return None
         except Rejected as rejected:
             if not rejected.is_outage:
@@ -90,16 +94,16 @@ class Attachment:
         self.lists.served(content, request)
         return content
 
-    async def listed(self, method: str, like: Message | None, *, promised: bool = False) -> Content:
+    async def listed(self, method: str, like: Message | None, *, promised: bool = False) -> ListResult:
         """`promised` says that the assistant was told of features that the server may lack."""
-        connection, nothing = self.connection, Content(method, listing.empty(method))
+        connection, nothing = self.connection, ListResult(method, listing.empty(method))
         is_first_use = connection.is_first_use
         try:
             content = (None if is_first_use else await self.lists.soon(method, like)) or await self._live(method, like)
         except Problem as problem:
             if promised and isinstance(problem, Rejected) and await listing.lacks(self.link, method, problem):
                 return nothing
-            saved = connection.shelf.latest(method) if isinstance(problem, Outage | NeedsUser) else None
+            saved = connection.shelf.latest(method) if isinstance(problem, Unavailable | NeedsUser) else None
             self.lists.served(saved.content if saved else nothing, like)
             if not saved and not isinstance(problem, StillSigningIn):
                 raise
@@ -152,7 +156,7 @@ class Attachment:
 
     def _link_up(self) -> None:
         self.link = Link(self.connection.endpoint, self._outlet, self.suspect_changes)
-        self.lists = Lists(self.link, self.connection.shelf, self._announce)
+        self.lists = ListFetcher(self.link, self.connection.shelf, self._announce)
 
     async def _attempt(self, call: Call) -> Message:
         connection = self.connection
@@ -163,7 +167,7 @@ class Attachment:
             if answer := await connection.gate.attempt(call, self.link, self.lists):
                 return answer
 
-    async def _live(self, method: str, like: Message | None) -> Content | None:
+    async def _live(self, method: str, like: Message | None) -> ListResult | None:
         """Only the tools are worth waiting for on a server that has not been heard from."""
         asking = self._signed_in(lambda: self.lists.current(method, like), time.monotonic())
         if method == "tools/list" or (like and like.modern_version):

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from keyspan.auth import schedule
-from keyspan.auth.keeper import Keeper
+from keyspan.auth.authenticator import Authenticator
 from keyspan.auth.lease import Lease
-from keyspan.auth.ledger import Standing
 from keyspan.auth.record import Record, with_secrets
 from keyspan.auth.replacement import keep_untried, keep_verified
 from keyspan.auth.revocation import revoke
-from keyspan.channel.requests import Secrets
-from keyspan.channel.views import Revocation, Rule, Way
-from keyspan.connections.profile import Profile
-from keyspan.connections.states import Change, Status
+from keyspan.auth.secrets.index import SignInState
+from keyspan.auth.state import Change, Status
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
 from keyspan.guard.consent import Consent
 from keyspan.guard.gate import Gate
@@ -28,10 +26,12 @@ from keyspan.hub.desk import Desk
 from keyspan.hub.services import Services
 from keyspan.hub.sign_in import Wish
 from keyspan.hub.survey import Findings
-from keyspan.relay.endpoint import Endpoint
-from keyspan.relay.link import OWN_HELLO
-from keyspan.relay.protocol import FEATURES
-from keyspan.relay.shelf import Shelf, flavour
+from keyspan.ipc.views import Revocation
+from keyspan.mcp.protocol import FEATURES
+from keyspan.model import AuthMethod, Rule, Secrets
+from keyspan.upstream.client import OWN_HELLO
+from keyspan.upstream.endpoint import Endpoint
+from keyspan.upstream.list_cache import ListCache, flavour
 
 if TYPE_CHECKING:
     from keyspan.hub.attachment import Attachment
@@ -41,10 +41,10 @@ _ACCOUNTS_OWN: dict[str, object] = {"space": None, "approved": {}}
 
 
 class Connection:
-    def __init__(self, profile: Profile, services: Services) -> None:
+    def __init__(self, profile: ResolvedConnection, services: Services) -> None:
         self.profile = profile
         self.services = services
-        self.keeper = Keeper(profile, services.vault, services.routing, services.changed, self.log)
+        self.keeper = Authenticator(profile, services.vault, services.routing, services.changed, self.log)
         self.desk = Desk(self)
         self.attachments: set[Attachment] = set()
         self.advice = ""
@@ -60,7 +60,7 @@ class Connection:
     def is_first_use(self) -> bool:
         return not self._standing.used
 
-    def adopt(self, profile: Profile) -> None:
+    def adopt(self, profile: ResolvedConnection) -> None:
         """Follow a change to config.toml or the catalog."""
         old, self.profile = self.profile, profile
         self.keeper.adopt(profile)
@@ -99,7 +99,7 @@ class Connection:
         self.advice = ""
         self.log("connected" if self._standing.status is Status.OPEN else "signed in")
 
-    async def reconfigure(self, profile: Profile, secrets: Secrets) -> None:
+    async def reconfigure(self, profile: ResolvedConnection, secrets: Secrets) -> None:
         """Save new settings and secrets, untried."""
         if profile.entry == self.profile.entry and secrets == Secrets():
             return
@@ -144,7 +144,7 @@ class Connection:
             await endpoint.close()
 
     @property
-    def _standing(self) -> Standing:
+    def _standing(self) -> SignInState:
         return self.keeper.locker.standing
 
     def _next_notice(self) -> float:
@@ -152,7 +152,7 @@ class Connection:
         moments = schedule.warning(self._standing, self.profile.provider.tokens), self._standing.ends_at or 0
         return min((moment for moment in moments if moment > self._noticed_at), default=math.inf)
 
-    async def _may_be_another(self, profile: Profile, secrets: Secrets) -> bool:
+    async def _may_be_another(self, profile: ResolvedConnection, secrets: Secrets) -> bool:
         """Whether an untried credential may be another account's, where accounts can be told apart at all."""
         standing = self._standing
         if not standing.account_id and (standing.status is Status.NEW or not self.profile.provider.account):
@@ -160,9 +160,9 @@ class Connection:
         if profile.entry.way is not self.profile.entry.way:
             return True
         old = await self.keeper.locker.basis(profile)
-        return profile.entry.way is Way.KEY and with_secrets(old, secrets) != old
+        return profile.entry.way is AuthMethod.KEY and with_secrets(old, secrets) != old
 
-    def _switch_over(self, profile: Profile, *, another_account: bool) -> None:
+    def _switch_over(self, profile: ResolvedConnection, *, another_account: bool) -> None:
         """Save the settings that go with a new credential. It never waits, so no call meets only some of the change.
 
         config.toml may have been edited since `profile` was made. If that rules the credential out, nothing changes.
@@ -204,7 +204,7 @@ class Connection:
         self._lease = Lease(self.keeper)
         self.endpoint = Endpoint(profile.entry.url, self._lease, services.routing, services.changed)
         self._endpoints.append(self.endpoint)
-        self.shelf = Shelf(services.database, profile.name, profile.entry.url)
+        self.shelf = ListCache(services.database, profile.name, profile.entry.url)
         self.policy = Policy(profile, services.database, services.config, services.reload)
         self.spaces = Spaces(profile, services.database, services.config, services.reload)
         consent = Consent(self.policy, services.approvals, services.audience, self._account, self._is_withdrawn)

@@ -9,24 +9,24 @@ from typing import Any, Union
 import msgspec
 
 from keyspan import __version__, background
-from keyspan.channel import requests
-from keyspan.channel.frames import MESSAGE
-from keyspan.channel.requests import Request, Role
-from keyspan.channel.views import AnyEvent, HubInfo, ProviderView, Raise, Snapshot, Stopping
-from keyspan.connections.states import Status
+from keyspan.auth.state import Status
 from keyspan.errors import Locked, Problem
 from keyspan.hub import accounts, doctor, errands, settings
 from keyspan.hub.connection import Connection
 from keyspan.hub.hub import Hub
-from keyspan.hub.peer import Peer
 from keyspan.hub.status import connection_view
+from keyspan.ipc import requests
+from keyspan.ipc.frames import MESSAGE, REFUSED
+from keyspan.ipc.listener import FrameProtocol
+from keyspan.ipc.requests import Request, Role
+from keyspan.ipc.views import AnyEvent, HubInfo, ProviderView, Raise, Snapshot, Stopping
 
 _REQUESTS = msgspec.json.Decoder(Union[tuple(Request.__subclasses__())])  # noqa: UP007
 _KEYCHAIN_SECONDS = 2
 
 
 class FrontEnd:
-    def __init__(self, peer: Peer, hub: Hub) -> None:
+    def __init__(self, peer: FrameProtocol, hub: Hub) -> None:
         self.role: Role | None = None
         self._peer = peer
         self._hub = hub
@@ -40,7 +40,7 @@ class FrontEnd:
         try:
             request = _REQUESTS.decode(payload)
         except msgspec.DecodeError as error:
-            self._peer.refuse(ticket, Problem(f"The hub did not understand that: {error}.", "Run: keyspan hub stop"))
+            self._refuse(ticket, Problem(f"The hub did not understand that: {error}.", "Run: keyspan hub stop"))
             return
         task = background.start(self._serve(ticket, request))
         # The rest finish even if whoever asked has gone: half a revocation would be worse than a whole one.
@@ -66,6 +66,9 @@ class FrontEnd:
             self._drawn = snapshot
             self.tell(snapshot)
 
+    def _refuse(self, ticket: int, problem: Problem) -> None:
+        self._peer.send(REFUSED, ticket, msgspec.json.encode((problem.what, problem.advice, problem.action)))
+
     async def _catch_up(self) -> None:
         await self._peer.drained.wait()
         self._hub.changed()
@@ -81,7 +84,7 @@ class FrontEnd:
             outcome = Problem("That failed inside Keyspan.", "See the hub's log, and please report it.")
         self.redraw()  # Ahead of the reply, so that whoever acts on that already shows what it changed.
         if isinstance(outcome, Problem):
-            self._peer.refuse(ticket, outcome)
+            self._refuse(ticket, outcome)
         else:
             self._peer.send(MESSAGE, ticket, outcome)
 
@@ -161,6 +164,14 @@ class FrontEnd:
                 return connection_view(connection)
             case requests.SetRules():
                 connection.policy.set_rules(request.rules)
+            case requests.SetAsking():
+                connection.policy.set_asking(request.asking)
+            case requests.GetConnection():
+                await _look_at_keychain(self._hub)
+                _look_at_saved_tools(self._hub)
+                return connection_view(connection)
+            case requests.FindSpace():
+                return connection.spaces.id_of(request.space)
             case requests.Review():
                 connection.policy.review(request.tool, accept=request.accept)
         return None

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.channel.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
 from keyspan.errors import Problem
 from keyspan.guard.calls import Caller
 from keyspan.guard.elicitation import InputNeeded
 from keyspan.hub.failures import failure
-from keyspan.hub.peer import Peer
-from keyspan.relay import codec, messages
-from keyspan.relay.link import Changed
-from keyspan.relay.messages import MAX_IN_FLIGHT, Malformed, Message
-from keyspan.relay.outlet import Awaited, Outlet
-from keyspan.relay.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, TOO_LARGE, TOO_MANY
+from keyspan.ipc.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
+from keyspan.ipc.listener import FrameProtocol
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import MAX_IN_FLIGHT, Malformed, Message
+from keyspan.mcp.protocol import INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR, TOO_LARGE, TOO_MANY
+from keyspan.upstream.client import Changed
+from keyspan.upstream.sink import MessageSink, PendingRequests
 
 if TYPE_CHECKING:
     from keyspan.hub.hub import Hub
@@ -50,13 +50,18 @@ class Service(Protocol):
 
 class Conversation:
     def __init__(
-        self, peer: Peer, hub: "Hub", serve: Callable[["Conversation"], Service], space: str | None, kept: str | None
+        self,
+        peer: FrameProtocol,
+        hub: "Hub",
+        serve: Callable[["Conversation"], Service],
+        space: str | None,
+        kept: str | None,
     ) -> None:
         self.caller = Caller(pinned_space=space, ask=self.ask)
         self._peer = peer
         self._hub = hub
         self._in_flight: dict[bytes, asyncio.Task[None]] = {}
-        self._awaited = Awaited()
+        self._awaited = PendingRequests()
         self._held: bytearray | None = None
         """What came for a legacy assistant before it had finished its handshake."""
         self._is_introduced = False
@@ -68,8 +73,8 @@ class Conversation:
             self._is_introduced = True
             self._service.resume(earlier)
 
-    def outlet(self, write: Callable[[Message], None]) -> Outlet:
-        return Outlet(write, self._peer.drained)
+    def outlet(self, write: Callable[[Message], None]) -> MessageSink:
+        return MessageSink(write, self._peer.drained)
 
     def write(self, message: Message) -> None:
         if self._held is None:

@@ -5,11 +5,11 @@ import time
 from typing import TYPE_CHECKING
 
 from keyspan import background
-from keyspan.channel.requests import Secrets
-from keyspan.errors import Locked, Outage, Problem, Refused, SignInNeeded
-from keyspan.hub.audience import Watcher
+from keyspan.errors import Locked, Problem, Refused, SignInNeeded, Unavailable
+from keyspan.hub.front_ends import Watcher
 from keyspan.hub.presenter import Presenter, not_waiting
 from keyspan.hub.sign_in import Attempt, Request, Wish
+from keyspan.model import Secrets
 
 if TYPE_CHECKING:
     from keyspan.hub.connection import Connection
@@ -99,7 +99,7 @@ class Desk:
             self._connection.log(f"sign-in failed: {self.failure.what}")
             was_shown = attempt.presenter.shown_at is not None
             self._would_recur = not was_shown or isinstance(self.failure, Locked)
-            if was_shown or (attempt.wish.need and not isinstance(self.failure, Outage | Locked)):
+            if was_shown or (attempt.wish.need and not isinstance(self.failure, Unavailable | Locked)):
                 self._quiet_from = time.time()
             if was_shown and not attempt.task.cancelled():  # A hub that is stopping cancels, too.
                 background.start(self._connection.keeper.locker.note(declined_at=self._quiet_from))

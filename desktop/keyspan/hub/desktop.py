@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from keyspan.channel.dial import CA_VARIABLES, DESKTOP_VARIABLES, PROXY_VARIABLES
-from keyspan.files import replace_file
+from keyspan.ipc.stream import CA_VARIABLES, DESKTOP_VARIABLES, PROXY_VARIABLES
+from keyspan.system.files import replace_file
 
 _BUS = "DBUS_SESSION_BUS_ADDRESS"
 _FOR_THE_NETWORK = (*PROXY_VARIABLES, *CA_VARIABLES)

@@ -6,15 +6,16 @@ from contextlib import suppress
 
 from keyspan import background
 from keyspan.auth.record import blank
-from keyspan.channel.requests import Diagnose
-from keyspan.channel.views import Check, Way
-from keyspan.connections.addresses import host
-from keyspan.connections.states import Status
+from keyspan.auth.state import Status
 from keyspan.errors import Problem
 from keyspan.hub import errands
 from keyspan.hub.connection import Connection
 from keyspan.hub.hub import Hub
+from keyspan.ipc.requests import Diagnose
+from keyspan.ipc.views import Check
+from keyspan.model import AuthMethod
 from keyspan.text import one_line, suggestion
+from keyspan.urls import host
 
 _STEP_SECONDS = 15
 
@@ -82,7 +83,7 @@ async def _examine(connection: Connection) -> list[Check]:
     """Stop at the first failure, since the rest would only repeat it."""
     profile, status = connection.profile, connection.keeper.locker.standing.status
     steps = {"connection": _reach}
-    if profile.entry.way is not Way.KEY and status is not Status.OPEN and profile.provider.ways:
+    if profile.entry.way is not AuthMethod.KEY and status is not Status.OPEN and profile.provider.ways:
         steps["discovery and registration"] = _discovery
     if status is not Status.NEW:  # Else only the next step can tell whether it needs one.
         steps["sign-in"] = _token

@@ -4,18 +4,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from keyspan import background
-from keyspan.channel.requests import CallTool
-from keyspan.channel.views import CallResult, ToolView
 from keyspan.errors import Problem
-from keyspan.guard import results
 from keyspan.guard.calls import Call, Caller, tool_request
 from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
-from keyspan.relay import codec, listing
-from keyspan.relay.outlet import Outlet
-from keyspan.relay.replies import Rejected
-from keyspan.relay.shelf import Content
+from keyspan.ipc.requests import CallTool
+from keyspan.ipc.views import CallResult, ToolView
+from keyspan.mcp import codec, results
 from keyspan.text import one_line
+from keyspan.upstream import listing
+from keyspan.upstream.list_cache import ListResult
+from keyspan.upstream.replies import Rejected
+from keyspan.upstream.sink import MessageSink
 
 _LIVE_SECONDS = 3
 
@@ -24,21 +24,21 @@ _LIVE_SECONDS = 3
 async def attached(
     connection: Connection, name: str = "Keyspan", front_end: object = True
 ) -> AsyncIterator[Attachment]:
-    attachment = Attachment(connection, Caller(name=name, front_end=front_end), Outlet())
+    attachment = Attachment(connection, Caller(name=name, front_end=front_end), MessageSink())
     try:
         yield attachment
     finally:
         background.start(attachment.close())
 
 
-async def live_tools(connection: Connection) -> Content:
+async def live_tools(connection: Connection) -> ListResult:
     async with attached(connection) as attachment:
         try:
             return (await attachment.lists.current("tools/list", None, 0)).content
         except Rejected as rejected:
             if not await listing.lacks(attachment.link, "tools/list", rejected):
                 raise
-            return Content("tools/list", listing.empty("tools/list"))
+            return ListResult("tools/list", listing.empty("tools/list"))
 
 
 async def tools(connection: Connection) -> list[ToolView]:

@@ -1,13 +1,13 @@
 """Puts a Problem to an assistant."""
 
-from keyspan.errors import Interrupted, NeedsUser, Outage, Problem
-from keyspan.guard.results import text_block
-from keyspan.relay import messages
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import COMPLETE, FAILED, INTERRUPTED, NEEDS_USER, UNREACHABLE
-from keyspan.relay.replies import Rejected
+from keyspan.errors import MayHaveRun, NeedsUser, Problem, Unavailable
+from keyspan.mcp import messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import COMPLETE, FAILED, INTERRUPTED, NEEDS_USER, UNREACHABLE
+from keyspan.mcp.results import text_block
+from keyspan.upstream.replies import Rejected
 
-_CODES = ((NeedsUser, NEEDS_USER), (Interrupted, INTERRUPTED), (Outage, UNREACHABLE), (Problem, FAILED))
+_CODES = ((NeedsUser, NEEDS_USER), (MayHaveRun, INTERRUPTED), (Unavailable, UNREACHABLE), (Problem, FAILED))
 
 
 def failure(request: Message, problem: Problem, connection: str) -> Message:

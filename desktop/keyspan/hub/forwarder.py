@@ -12,14 +12,15 @@ from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
 from keyspan.hub.conversation import Conversation
 from keyspan.hub.hub import Hub
-from keyspan.relay import codec, listing, messages, welcomes
-from keyspan.relay.lists import PATIENCE_SECONDS
-from keyspan.relay.messages import Message
-from keyspan.relay.outlet import Outlet
-from keyspan.relay.protocol import FEATURES, LISTS, SETTINGS, UNCACHED, changed_feature, list_changed
-from keyspan.relay.session import INITIALIZED
-from keyspan.relay.shelf import Content
-from keyspan.relay.subscriptions import Subscriptions
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import FEATURES, LISTS, SETTINGS, UNCACHED, changed_feature, list_changed
+from keyspan.upstream import listing, welcomes
+from keyspan.upstream.list_cache import ListResult
+from keyspan.upstream.list_fetcher import PATIENCE_SECONDS
+from keyspan.upstream.session import INITIALIZED
+from keyspan.upstream.sink import MessageSink
+from keyspan.upstream.subscriptions import Subscriptions
 
 
 class Forwarder:
@@ -83,7 +84,7 @@ class Forwarder:
             self._conversation.write(messages.notification(list_changed(feature)))
         self._subscriptions.announce(feature)
 
-    async def _listen(self, request: Message, outlet: Outlet) -> Message:
+    async def _listen(self, request: Message, outlet: MessageSink) -> Message:
         return await self._current().link.listen(request, outlet)
 
     def _from_server(self, message: Message) -> None:
@@ -134,7 +135,7 @@ class Forwarder:
             answer = await attachment.request(request)  # A later page, or a kind of list that nobody has saved.
             if answer.error is not None or method != "tools/list":
                 return answer
-            content = Content(method, codec.encode(answer.result()))
+            content = ListResult(method, codec.encode(answer.result()))
         else:
             content = await attachment.listed(method, request, promised=self._promised_everything)
         if method == "tools/list":

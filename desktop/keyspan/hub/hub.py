@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keyspan import background
-from keyspan.auth.vault import Vault
-from keyspan.channel.names import unknown_connection
-from keyspan.channel.requests import Options
-from keyspan.connections.catalog import Catalog, Provider
-from keyspan.connections.config import Config, ConfigFile, Settings
-from keyspan.connections.database import Database
-from keyspan.connections.documents import mistake
-from keyspan.connections.profile import Profile, profile_of, resolve
-from keyspan.errors import Problem
-from keyspan.guard.activity import ActivityLog
+from keyspan.auth.secrets.store import SecretStore
+from keyspan.config.catalog import Catalog, Provider
+from keyspan.config.documents import mistake
+from keyspan.config.file import Config, ConfigFile, Settings
+from keyspan.config.resolve import ResolvedConnection, resolve, resolve_connection
+from keyspan.errors import Problem, unknown_connection
 from keyspan.guard.approvals import Approvals
 from keyspan.guard.links import Links
-from keyspan.hub.audience import Audience
+from keyspan.hub.activity import ActivityLog
 from keyspan.hub.connection import Connection
+from keyspan.hub.front_ends import Audience
 from keyspan.hub.network import Network
 from keyspan.hub.services import Services
+from keyspan.model import Options
+from keyspan.storage.database import Database
 
 if TYPE_CHECKING:
     from keyspan.hub.conversation import Conversation
@@ -48,7 +47,7 @@ class Hub:
         """Gone from config.toml, perhaps only while an editor saves it. A second copy would be a second refresher."""
         self._applied: Config | None = None
         self._redrawing: asyncio.TimerHandle | None = None
-        vault, database = Vault(home), Database(home / "state.sqlite")
+        vault, database = SecretStore(home), Database(home / "state.sqlite")
         self.network = Network(home, vault)
         self.services = Services(
             config=self.config,
@@ -90,7 +89,7 @@ class Hub:
             raise unknown_connection(name, self.connections)
         return self.connections[name]
 
-    def resolve(self, target: str, options: Options) -> Profile:
+    def resolve(self, target: str, options: Options) -> ResolvedConnection:
         self.reload()
         return resolve(target, options, self.config.read().connections, self.providers)
 
@@ -102,7 +101,7 @@ class Hub:
         profile = self.resolve(target, Options())
         return self.ensure(profile) if may_add else self.connection(profile.name)
 
-    def ensure(self, profile: Profile) -> Connection:
+    def ensure(self, profile: ResolvedConnection) -> Connection:
         if profile.name not in self.connections:
             self.config.save(profile.name, profile.entry)
         return self.connection(profile.name)
@@ -151,7 +150,7 @@ class Hub:
         profiles = {}
         for name, entry in config.connections.items():
             try:
-                profiles[name] = profile_of(name, entry, providers)
+                profiles[name] = resolve_connection(name, entry, providers)
             except Problem as problem:
                 raise mistake(self.config.path, f"in [connections.{name}], {problem.what}") from None
         self._applied, self.providers = config, providers

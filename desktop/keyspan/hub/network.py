@@ -6,11 +6,11 @@ from pathlib import Path
 
 from keyspan import background
 from keyspan.auth.record import Stored
-from keyspan.auth.vault import Vault
-from keyspan.channel.dial import CA_VARIABLES, DESKTOP_VARIABLES
-from keyspan.connections.config import Settings
+from keyspan.auth.secrets.store import SecretStore
+from keyspan.config.file import Settings
 from keyspan.errors import Problem
 from keyspan.hub.desktop import Desktop
+from keyspan.ipc.stream import CA_VARIABLES, DESKTOP_VARIABLES
 from keyspan.net.route import Route, split_password, with_password
 
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
@@ -21,7 +21,7 @@ class _Password(Stored, frozen=True, kw_only=True):
 
 
 class Network:
-    def __init__(self, home: Path, vault: Vault) -> None:
+    def __init__(self, home: Path, vault: SecretStore) -> None:
         self.desktop = Desktop(home / "desktop.json")
         self._home = home
         self._vault = vault

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from keyspan.channel.views import Phase, Progress, SignIn
-from keyspan.connections.profile import Profile
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
-from keyspan.hub.audience import Watcher
+from keyspan.hub.front_ends import Watcher
 from keyspan.hub.services import Services
+from keyspan.ipc.views import Phase, Progress, SignIn
 
 if TYPE_CHECKING:
-    from keyspan.auth.callback import Visit
+    from keyspan.auth.oauth.callback import Visit
 
 _CONFIRM_SECONDS = 600
 _REOPEN_AFTER_SECONDS = 10
 
 
 class Presenter:
-    def __init__(self, profile: Profile, services: Services, reason: str, requester: Watcher | None) -> None:
+    def __init__(self, profile: ResolvedConnection, services: Services, reason: str, requester: Watcher | None) -> None:
         self.view = SignIn(phase=Phase.PREPARING, reason=reason)
         self.followers = [requester] if requester else []
         self.shown_at: float | None = None
@@ -78,5 +78,5 @@ class Presenter:
         follower.tell(Progress(connection=self._profile.name, sign_in=self.view))
 
 
-def not_waiting(profile: Profile) -> Problem:
+def not_waiting(profile: ResolvedConnection) -> Problem:
     return Problem(f"No sign-in to {profile.name} is waiting for that.", "Start it again.")

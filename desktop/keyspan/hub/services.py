@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from keyspan.auth.vault import Vault
-from keyspan.connections.config import ConfigFile
-from keyspan.connections.database import Database
-from keyspan.guard.activity import ActivityLog
+from keyspan.auth.secrets.store import SecretStore
+from keyspan.config.file import ConfigFile
 from keyspan.guard.approvals import Approvals
 from keyspan.guard.links import Links
-from keyspan.hub.audience import Audience
+from keyspan.hub.activity import ActivityLog
+from keyspan.hub.front_ends import Audience
 from keyspan.net.route import Routing
+from keyspan.storage.database import Database
 
 if TYPE_CHECKING:
-    from keyspan.auth.callback import Callbacks
-    from keyspan.auth.registrations import Registrations
+    from keyspan.auth.oauth.callback import Callbacks
+    from keyspan.auth.oauth.registration import Registrations
 
 
 @dataclass(kw_only=True)
 class Services:
     config: ConfigFile
     database: Database
-    vault: Vault
+    vault: SecretStore
     routing: Routing
     audience: Audience
     activity: ActivityLog
@@ -36,12 +36,12 @@ class Services:
 
     @cached_property
     def callbacks(self) -> "Callbacks":
-        from keyspan.auth.callback import Callbacks  # Slow to import, and only a sign-in needs it.
+        from keyspan.auth.oauth.callback import Callbacks  # Slow to import, and only a sign-in needs it.
 
         return Callbacks()
 
     @cached_property
     def registrations(self) -> "Registrations":
-        from keyspan.auth.registrations import Registrations
+        from keyspan.auth.oauth.registration import Registrations
 
         return Registrations(self.vault)

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from keyspan import background
-from keyspan.channel.requests import SETTINGS
 from keyspan.errors import Problem
 from keyspan.hub.hub import Hub
+from keyspan.ipc.requests import SETTINGS
 from keyspan.net.route import split_password
 from keyspan.text import one_line, suggestion
 

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 from keyspan import background
 from keyspan.auth.record import Record, with_secrets
 from keyspan.auth.revocation import tell_provider
-from keyspan.channel.requests import Secrets
-from keyspan.channel.url_key import KEY_SLOT
-from keyspan.channel.views import Phase, SignIn, Way
-from keyspan.connections.profile import Profile
-from keyspan.errors import NotMcp, Outage, Problem, SignInNeeded
-from keyspan.hub.audience import Watcher
+from keyspan.config.resolve import ResolvedConnection
+from keyspan.errors import Problem, SignInNeeded, Unavailable, Unsupported
+from keyspan.hub.front_ends import Watcher
 from keyspan.hub.presenter import Presenter
 from keyspan.hub.survey import Findings, Surveyor
-from keyspan.net.proof import Proof
+from keyspan.ipc.views import Phase, SignIn
+from keyspan.model import AuthMethod, Secrets
+from keyspan.net.auth import RequestAuth
+from keyspan.urls import KEY_SLOT
 
 if TYPE_CHECKING:
-    from keyspan.auth.flow import Flow
+    from keyspan.auth.oauth.flow import Flow
     from keyspan.hub.connection import Connection
 
 Request = tuple[str, frozenset[str]]
@@ -29,7 +29,7 @@ Request = tuple[str, frozenset[str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Wish:
-    profile: Profile
+    profile: ResolvedConnection
     """As it will be saved, if the sign-in works."""
     secrets: Secrets = field(default_factory=Secrets)
     in_tab: bool = True
@@ -63,7 +63,11 @@ class Attempt:
         return Problem("The sign-in failed inside Keyspan.", "See the hub's log, and please report it.")
 
     async def _run(self) -> None:
-        steps = {Way.OAUTH: self._as_person, Way.CLIENT_CREDENTIALS: self._as_client, Way.KEY: self._with_key}
+        steps = {
+            AuthMethod.OAUTH: self._as_person,
+            AuthMethod.CLIENT_CREDENTIALS: self._as_client,
+            AuthMethod.KEY: self._with_key,
+        }
         try:
             record = with_secrets(await self._keeper.locker.basis(self._profile), self.wish.secrets)
             await steps[self._profile.entry.way](record)
@@ -98,13 +102,15 @@ class Attempt:
         """Return how to sign in or, if the server needs no sign-in, what it offers. A wrong URL fails here."""
         provider, entry = self._profile.provider, self._profile.entry
         if provider.ways:
-            background.start(background.preload("keyspan.auth.browser_flow"))
+            background.start(background.preload("keyspan.auth.oauth.browser"))
         try:
-            findings = await self._surveyor.survey(Proof(record.headers), signed_in=False)
+            findings = await self._surveyor.survey(RequestAuth(record.headers), signed_in=False)
         except SignInNeeded as need:
             return await self._discover(record, need)
         except Problem as refusal:  # Not every server that wants a sign-in says so with a 401.
-            if not (isinstance(refusal, Outage) or (isinstance(refusal, NotMcp) and not self._profile.provider_id)):
+            if not (
+                isinstance(refusal, Unavailable) or (isinstance(refusal, Unsupported) and not self._profile.provider_id)
+            ):
                 with suppress(Problem):
                     return await self._discover(record, None)
             raise
@@ -117,12 +123,12 @@ class Attempt:
 
     async def _discover(self, record: Record, need: SignInNeeded | None) -> "Flow":
         provider = self._profile.provider
-        if provider.ways and Way.OAUTH not in provider.ways:
-            flag = "--api-key" if Way.KEY in provider.ways else "--client-credentials"
+        if provider.ways and AuthMethod.OAUTH not in provider.ways:
+            flag = "--api-key" if AuthMethod.KEY in provider.ways else "--client-credentials"
             raise Problem(f"{provider.title} has no sign-in by browser.", f"Connect with {flag}.")
-        await background.preload("keyspan.auth.browser_flow")
-        from keyspan.auth.flow import Flow
-        from keyspan.auth.oauth import OAuth
+        await background.preload("keyspan.auth.oauth.browser")
+        from keyspan.auth.oauth.client import OAuth
+        from keyspan.auth.oauth.flow import Flow
 
         url = self._connection.endpoint.url if self.wish.need else self._surveyor.endpoint.url
         oauth = OAuth(self._profile, record, await self._services.routing(), url, need)
@@ -145,7 +151,8 @@ class Attempt:
         return None
 
     async def _authorize(self, flow: "Flow", record: Record) -> None:
-        from keyspan.auth import browser_flow, device_flow
+        from keyspan.auth.oauth import browser as browser_flow
+        from keyspan.auth.oauth import device as device_flow
 
         callbacks = self._services.callbacks
         async with device_flow.sign_in(flow) if self.wish.device else browser_flow.sign_in(flow, callbacks) as given:
@@ -167,7 +174,9 @@ class Attempt:
         try:
             return await self._surveyor.survey(record.proof(self._profile))
         except Problem as problem:
-            what, remedy = ("key", "Check the key.") if record.way is Way.KEY else ("new token", "Check the scopes.")
+            what, remedy = (
+                ("key", "Check the key.") if record.way is AuthMethod.KEY else ("new token", "Check the scopes.")
+            )
             raise Problem(
                 f"The {what} could not list the server's tools, so it was not kept. {record.redact(problem.what)}",
                 problem.remedy or remedy,

@@ -3,10 +3,11 @@
 import time
 
 from keyspan.auth import schedule
-from keyspan.channel.views import ConnectionView, State
-from keyspan.connections.addresses import host
-from keyspan.connections.states import Status
+from keyspan.auth.state import Status
 from keyspan.hub.connection import Connection
+from keyspan.ipc.views import ConnectionView, State
+from keyspan.model import Rule
+from keyspan.urls import host
 
 
 def connection_view(connection: Connection) -> ConnectionView:
@@ -32,6 +33,8 @@ def connection_view(connection: Connection) -> ConnectionView:
         sign_in_by=schedule.end(standing, profile.provider.tokens),
         assistants=sorted(each.caller.name for each in connection.attachments if not each.caller.front_end),
         rules=connection.policy.rules,
+        asking=profile.entry.rules.get("*") is not Rule.ALLOW,
+        can_revoke=state not in (State.NEW, State.REVOKED),
         changed_tools=connection.policy.to_review,
         sign_in=connection.desk.attempt.presenter.view if connection.desk.attempt else None,
     )

@@ -3,19 +3,19 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from keyspan.channel.views import Space
-from keyspan.connections.profile import Profile
+from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem, SignInNeeded
-from keyspan.guard import results
 from keyspan.guard.spaces import own_call, read_spaces
-from keyspan.net.proof import Proof
+from keyspan.mcp import results
+from keyspan.mcp.messages import Message
+from keyspan.model import Space
+from keyspan.net.auth import RequestAuth
 from keyspan.net.route import Routing
-from keyspan.relay import listing
-from keyspan.relay.endpoint import Endpoint
-from keyspan.relay.link import Link
-from keyspan.relay.messages import Message
-from keyspan.relay.outlet import Outlet
-from keyspan.relay.shelf import Content
+from keyspan.upstream import listing
+from keyspan.upstream.client import Link
+from keyspan.upstream.endpoint import Endpoint
+from keyspan.upstream.list_cache import ListResult
+from keyspan.upstream.sink import MessageSink
 
 
 @dataclass(kw_only=True)
@@ -28,29 +28,29 @@ class Findings:
 
 @dataclass
 class _Fixed:
-    tried: Proof = field(default_factory=Proof)
+    tried: RequestAuth = field(default_factory=RequestAuth)
 
-    async def proof(self) -> Proof:
+    async def proof(self) -> RequestAuth:
         return self.tried
 
-    def accepted(self, proof: Proof) -> None:
+    def accepted(self, proof: RequestAuth) -> None:
         return None
 
-    async def rejected(self, proof: Proof, status: int, challenge: str) -> None:
+    async def rejected(self, proof: RequestAuth, status: int, challenge: str) -> None:
         need = SignInNeeded(f"The server answered with HTTP {status}.")
         need.status, need.challenge = status, challenge
         raise need
 
 
 class Surveyor:
-    def __init__(self, profile: Profile, routing: Routing) -> None:
+    def __init__(self, profile: ResolvedConnection, routing: Routing) -> None:
         self._profile = profile
         self._credentials = _Fixed()
         self.endpoint = Endpoint(profile.entry.url, self._credentials, routing)
 
-    async def survey(self, proof: Proof, *, signed_in: bool = True) -> Findings:
+    async def survey(self, proof: RequestAuth, *, signed_in: bool = True) -> Findings:
         self._credentials.tried = proof
-        link = Link(self.endpoint, Outlet())
+        link = Link(self.endpoint, MessageSink())
         try:
             lists = {
                 "initialize": await listing.fetch(link, "initialize"),
@@ -68,7 +68,7 @@ class Surveyor:
         account, spaces = self._profile.provider.account, self._profile.provider.spaces
         answers: dict[str, Message] = {}
         for tool in {source.tool for source in (account, spaces) if source}:
-            if tool in Content("tools/list", findings.lists["tools/list"]).tools:
+            if tool in ListResult("tools/list", findings.lists["tools/list"]).tools:
                 with suppress(Problem):
                     answers[tool] = await own_call(link, tool)
         if account and account.tool in answers:

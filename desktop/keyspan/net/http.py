@@ -19,10 +19,10 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from keyspan import __version__
-from keyspan.connections.addresses import host
-from keyspan.errors import Interrupted, Problem, Unreachable
-from keyspan.net.proof import Proof
+from keyspan.errors import MayHaveRun, NotSent, Problem
+from keyspan.net.auth import RequestAuth
 from keyspan.net.route import Route
+from keyspan.urls import host
 
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 600
@@ -36,7 +36,7 @@ _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aioht
 class Response:
     __slots__ = ("_response", "headers", "proof", "status")
 
-    proof: Proof
+    proof: RequestAuth
     """What the request carried. The relay's endpoint sets it."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
@@ -185,24 +185,24 @@ def _watched_socket(info: tuple[Any, ...]) -> socket.socket:
     return connection
 
 
-def _interrupted(what: str) -> Interrupted:
-    return Interrupted(what, "The request may have run, so check before you repeat it.")
+def _interrupted(what: str) -> MayHaveRun:
+    return MayHaveRun(what, "The request may have run, so check before you repeat it.")
 
 
-def _unreachable(error: Exception, url: str, proxy: str | None) -> Unreachable:
+def _unreachable(error: Exception, url: str, proxy: str | None) -> NotSent:
     server = host(url)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return _proxy_refusal(error.status, url, proxy or "")
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         cause = getattr(error.certificate_error, "verify_message", "it failed verification")
-        return Unreachable(
+        return NotSent(
             f"The TLS certificate of {server} is not trusted: {cause.rstrip('.')}.",
             "If your company has its own authority, add it with: keyspan config set ca-file PATH",
         )
     if isinstance(error, aiohttp.ClientSSLError):
-        return Unreachable(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")
+        return NotSent(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")
     if proxy:
-        return Unreachable(
+        return NotSent(
             f"{server} cannot be reached through the proxy {host(proxy)}.",
             "Check your network, or do without the proxy: keyspan config set proxy none",
         )
@@ -212,15 +212,15 @@ def _unreachable(error: Exception, url: str, proxy: str | None) -> Unreachable:
         cause = "it refused the connection"
     else:
         cause = "there is no connection to it"
-    return Unreachable(f"{server} cannot be reached: {cause}.", "Check the URL, your network and VPN, then try again.")
+    return NotSent(f"{server} cannot be reached: {cause}.", "Check the URL, your network and VPN, then try again.")
 
 
-def _proxy_refusal(status: int, url: str, proxy: str) -> Unreachable:
+def _proxy_refusal(status: int, url: str, proxy: str) -> NotSent:
     if status == 407:
-        return Unreachable(
+        return NotSent(
             f"The proxy {host(proxy)} wants a user name and password, or has refused yours.",
             "Set them with: keyspan config set proxy http://USER@HOST:PORT, then keyspan config set proxy-password",
         )
-    return Unreachable(
+    return NotSent(
         f"The proxy {host(proxy)} would not connect to {host(url)} (HTTP {status}).", "Check the URL and your network."
     )

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-from keyspan.channel.browser import is_loopback
 from keyspan.errors import Problem
+from keyspan.urls import is_loopback
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import httpx2
 
-from keyspan.connections.addresses import same_origin
 from keyspan.net.http import Pool, Response
 from keyspan.net.private import PublicResolver, is_private, require_public
 from keyspan.net.route import Route
+from keyspan.urls import same_origin
 
 
 @dataclass(kw_only=True)

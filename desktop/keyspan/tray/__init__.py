@@ -7,8 +7,8 @@ import argparse
 import sys
 
 from keyspan import __version__
-from keyspan.channel.browser import has_display
 from keyspan.errors import Problem
+from keyspan.system.browser import has_display
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
-from keyspan.channel.views import AnyEvent, OpenLink, PickSpace, Raise
+from keyspan.ipc.views import AnyEvent, OpenLink, PickSpace, Raise
 from keyspan.tray.attention import Notices
 from keyspan.tray.icon import TrayIcon
 from keyspan.tray.link import HubLink

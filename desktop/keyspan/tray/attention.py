@@ -1,6 +1,6 @@
 """Decides, from snapshots alone, what the icon shows and what is worth a notification."""
 
-from keyspan.channel.views import ConnectionView, Snapshot, State
+from keyspan.ipc.views import ConnectionView, Snapshot, State
 from keyspan.tray.kit.icons import Mood
 from keyspan.tray.wording import count
 

@@ -11,10 +11,9 @@ from pathlib import Path
 
 import platformdirs
 
-from keyspan.bundled import RESOURCES
-from keyspan.channel.programs import executable
 from keyspan.errors import Problem
-from keyspan.files import replace_file
+from keyspan.system.files import RESOURCES, replace_file
+from keyspan.system.programs import executable
 
 
 class Autostart(ABC):

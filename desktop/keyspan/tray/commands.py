@@ -5,10 +5,10 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import snippet
-from keyspan.channel.browser import open_browser
-from keyspan.channel.requests import CancelSignIn, ChooseSpace, Remove, Revoke, Stop
-from keyspan.channel.views import ConnectionView, Revocation, State
 from keyspan.errors import Problem
+from keyspan.ipc.requests import CancelSignIn, ChooseSpace, Remove, Revoke, Stop
+from keyspan.ipc.views import ConnectionView, Revocation, State
+from keyspan.system.browser import open_browser
 from keyspan.tray.background import in_background
 from keyspan.tray.connect.dialog import ConnectDialog
 from keyspan.tray.kit.dialogs import confirm, present, tell

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QActionGroup, QPalette, QShowEvent
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
-from keyspan.channel.views import ConnectionView
+from keyspan.ipc.views import ConnectionView
 from keyspan.tray import attention, session_bus, wording
 from keyspan.tray.background import in_background, on_gui_thread
 from keyspan.tray.commands import Commands

@@ -6,11 +6,11 @@ from concurrent.futures import Future
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
-from keyspan.channel.client import Client
-from keyspan.channel.home import run_folder
-from keyspan.channel.requests import Reply, Request, Role, Status, Watch
-from keyspan.channel.views import AnyEvent, ConnectionView, Snapshot, Stopping
 from keyspan.errors import HubDown, Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Reply, Request, Role, Status, Watch
+from keyspan.ipc.views import AnyEvent, ConnectionView, Snapshot, Stopping
+from keyspan.system.home import run_folder
 from keyspan.tray.background import Errand, Failed, in_background, on_gui_thread, when_done
 
 STOPPED = HubDown("Keyspan is stopped.", "It starts again when an assistant needs it.")

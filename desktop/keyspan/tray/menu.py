@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from keyspan.channel.views import Approval, ConnectionView, Snapshot, State
 from keyspan.errors import Problem
+from keyspan.ipc.views import Approval, ConnectionView, Snapshot, State
 from keyspan.text import one_line
 from keyspan.tray import wording
 from keyspan.tray.attention import summary

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from keyspan.bundled import RESOURCES
+from keyspan.system.files import RESOURCES
 
 _SECONDS = 5
 

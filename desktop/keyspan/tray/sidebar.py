@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QFrame, QWidget
 
-from keyspan.channel.views import ConnectionView
+from keyspan.ipc.views import ConnectionView
 from keyspan.tray import wording
 from keyspan.tray.kit.controls import Button
 from keyspan.tray.kit.labels import Line

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
-from keyspan.channel.client import Client
-from keyspan.channel.home import home, run_folder
-from keyspan.channel.requests import ShowWindow
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import ShowWindow
+from keyspan.system.home import home, run_folder
 
 _PATIENCE = 15
 

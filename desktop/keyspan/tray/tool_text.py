@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from keyspan.channel.views import Argument, Change, Parameter
+from keyspan.ipc.views import Argument, Change, Parameter
 from keyspan.text import one_line
 from keyspan.tray.kit.prose import Label, Paragraph, Run, sections
 from keyspan.tray.kit.theme import Tone

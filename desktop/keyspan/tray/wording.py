@@ -4,7 +4,7 @@ import time
 
 from PySide6.QtCore import QDateTime, QLocale
 
-from keyspan.channel.views import ConnectionView, State
+from keyspan.ipc.views import ConnectionView, State
 from keyspan.tray.kit.theme import Tone
 
 _TONES = {

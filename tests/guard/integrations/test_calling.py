@@ -5,8 +5,8 @@ import threading
 import pytest
 from mcp.server.mcpserver import Context
 
-from keyspan.channel.views import Choice
 from keyspan.demo.notes import READ_ONLY
+from keyspan.model import Choice
 from tests.guard.people import refusal, wrapped
 from tests.guard.server import as_text
 from tests.support.assistant import LEGACY, MODERN, text_of

@@ -1,5 +1,5 @@
-from keyspan.channel.requests import Remove, Revoke, SetRules
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import Remove, Revoke, SetRules
+from keyspan.model import Rule
 from tests.guard.people import found, refusal, wrapped
 from tests.guard.server import READS, scoped, tool
 from tests.support.assistant import text_of

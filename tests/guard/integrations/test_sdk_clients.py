@@ -8,8 +8,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import ElicitResult
 
-from keyspan.channel.programs import executable
-from keyspan.channel.views import Choice
+from keyspan.model import Choice
+from keyspan.system.programs import executable
 from tests.guard.people import wrapped
 from tests.support.programs import NODE_FOLDER, needs
 from tests.support.waiting import PATIENCE

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from keyspan.channel.requests import About
+from keyspan.ipc.requests import About
 from tests.packaging.settling import settled
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended

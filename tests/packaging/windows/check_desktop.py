@@ -6,9 +6,9 @@ import winreg
 
 import pytest
 
-from keyspan.channel.programs import executable, spawn
-from keyspan.channel.requests import ShowWindow
-from keyspan.files import replace_file
+from keyspan.ipc.requests import ShowWindow
+from keyspan.system.files import replace_file
+from keyspan.system.programs import executable, spawn
 from keyspan.tray.autostart import autostart
 from tests.support.programs import running
 from tests.support.waiting import wait_until

@@ -13,11 +13,11 @@ import win32file
 import win32job
 import win32security
 
-from keyspan.channel.client import Client
-from keyspan.channel.named_pipe import NAME_FILE
-from keyspan.channel.programs import executable
-from keyspan.channel.requests import About
-from keyspan.channel.stream import Stream
+from keyspan.ipc.client import Client
+from keyspan.ipc.named_pipe import NAME_FILE
+from keyspan.ipc.requests import About
+from keyspan.ipc.stream import Stream
+from keyspan.system.programs import executable
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
 from tests.support.waiting import PATIENCE

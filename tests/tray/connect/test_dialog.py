@@ -5,8 +5,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from starlette.responses import JSONResponse
 
-from keyspan.channel.views import State, Way
 from keyspan.demo.ledger import Account
+from keyspan.ipc.views import State
+from keyspan.model import AuthMethod
 from tests.relay.server import Server
 from tests.support.programs import linux_only
 
@@ -108,7 +109,7 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     assert "right" not in user.control("API key").displayText()
     user.click("Connect")
     user.sees("in your assistants")
-    user.wait(lambda: [view.way for view in app.hub.snapshot.connections] == [Way.KEY])
+    user.wait(lambda: [view.way for view in app.hub.snapshot.connections] == [AuthMethod.KEY])
     assert not browser.tabs
 
 

@@ -3,7 +3,7 @@ import signal
 import psutil
 import pytest
 
-from keyspan.channel.requests import ShowWindow
+from keyspan.ipc.requests import ShowWindow
 from tests.support.waiting import PATIENCE, wait_until
 from tests.tray.support.desktop import program
 

@@ -3,8 +3,9 @@
 import pytest
 from starlette.responses import Response
 
-from keyspan.channel.requests import Add, Options
 from keyspan.demo.ledger import Account
+from keyspan.ipc.requests import Add
+from keyspan.model import Options
 from tests.support.waiting import wait_until
 
 SPACES = {"a": "R&D & <b>sales</b>", "b": "Other"}

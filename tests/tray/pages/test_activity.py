@@ -3,8 +3,8 @@ import json
 import pytest
 from PySide6.QtGui import QGuiApplication
 
-from keyspan.channel.requests import SetRules
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import SetRules
+from keyspan.model import Rule
 from tests.support.assistant import text_of
 
 

@@ -2,7 +2,7 @@ import json
 
 from PySide6.QtGui import QGuiApplication
 
-from keyspan.channel.views import Way
+from keyspan.model import AuthMethod
 
 KEY = "plain-text-key-0123456789"
 
@@ -61,7 +61,7 @@ def test_first_run_imports_a_server_with_its_key_and_swaps_the_entry(keyspan, pr
     user.click("Switch to Keyspan")
     user.sees("backup still holds the keys")
     assert servers(cursor_config)["notes"]["args"] == ["notes"]
-    assert keyspan.connection("notes").way is Way.KEY
+    assert keyspan.connection("notes").way is AuthMethod.KEY
     assert "echo" in keyspan.assistant("notes").tools()
     for backup in cursor_config.parent.glob("*.bak"):
         backup.unlink()

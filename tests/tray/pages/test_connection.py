@@ -1,5 +1,5 @@
-from keyspan.channel.requests import Status
-from keyspan.channel.views import Rule
+from keyspan.ipc.requests import Status
+from keyspan.model import Rule
 
 
 def test_the_overview_gives_account_server_access_space_and_last_use(keyspan, demo, app, user):

@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import Qt
 
-from keyspan.channel.requests import SetSetting, Status
+from keyspan.ipc.requests import SetSetting, Status
 from keyspan.tray.autostart import autostart
 from tests.support.programs import linux_only
 

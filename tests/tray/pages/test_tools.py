@@ -1,9 +1,9 @@
 import pytest
 from PySide6.QtCore import Qt
 
-from keyspan.channel.requests import SetRules
-from keyspan.channel.views import Rule
 from keyspan.demo.notes import READ_ONLY
+from keyspan.ipc.requests import SetRules
+from keyspan.model import Rule
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton
 
-from keyspan.channel.views import Choice
+from keyspan.model import Choice
 from keyspan.tray.kit.icons import Mood
 from tests.tray.support.user import item_of
 

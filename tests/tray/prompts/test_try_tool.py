@@ -1,7 +1,7 @@
 import pytest
 
-from keyspan.channel.views import Parameter
 from keyspan.errors import Problem
+from keyspan.ipc.views import Parameter
 from keyspan.tray.prompts.try_tool import encode_arguments
 
 

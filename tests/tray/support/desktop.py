@@ -14,7 +14,7 @@ from subprocess import DEVNULL, PIPE
 
 import pytest
 
-from keyspan.channel.programs import executable
+from keyspan.system.programs import executable
 from tests.support.programs import needs, running
 from tests.support.waiting import wait_until
 

@@ -10,9 +10,9 @@ from keyspan.guard.calls import Call, tool_request
 from keyspan.hub.attachment import Attachment
 from keyspan.hub.failures import failure
 from keyspan.hub.integrations import offer
-from keyspan.relay import codec, messages
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import COMPLETE, MODERN_VERSION
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import COMPLETE, MODERN_VERSION
 from keyspan.text import one_line
 
 _DISCOVERY_SECONDS = 5

@@ -6,10 +6,10 @@ from keyspan import background
 from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
 from keyspan.hub.conversation import Conversation
-from keyspan.relay import messages
-from keyspan.relay.link import OWN_HELLO
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import changed_feature
+from keyspan.mcp import messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import changed_feature
+from keyspan.upstream.client import OWN_HELLO
 
 _ABOUT_A_CALL = ("notifications/progress", "notifications/elicitation/complete")
 

@@ -14,10 +14,10 @@ from keyspan.hub.attachment import Attachment
 from keyspan.hub.connection import Connection
 from keyspan.hub.integrations.roster import Roster
 from keyspan.hub.status import connection_view
-from keyspan.relay import codec
-from keyspan.relay.lists import PATIENCE_SECONDS
-from keyspan.relay.shelf import Content
-from keyspan.relay.tools import Tool
+from keyspan.mcp import codec
+from keyspan.mcp.tools import Tool
+from keyspan.upstream.list_cache import ListResult
+from keyspan.upstream.list_fetcher import PATIENCE_SECONDS
 
 _DESCRIBED_BYTES = 30_000
 """Assistants cut off or refuse a result of much more."""
@@ -44,7 +44,7 @@ async def find(roster: Roster, query: str, integration: str) -> dict[str, object
     return found | {"integrations": [_summary(each, offered.get(name)) for name, each in connections.items()]}
 
 
-async def _awaited(attachment: Attachment) -> Content | None:
+async def _awaited(attachment: Attachment) -> ListResult | None:
     """An integration that was asked for by name is waited for, and may open a sign-in."""
     try:
         attachment.connection.keeper.check_not_revoked()
@@ -53,7 +53,7 @@ async def _awaited(attachment: Attachment) -> Content | None:
         raise Refused(problem.what, problem.remedy) from None
 
 
-async def _at_hand(attachment: Attachment) -> Content | None:
+async def _at_hand(attachment: Attachment) -> ListResult | None:
     connection = attachment.connection
     try:
         connection.keeper.check_not_revoked()
@@ -66,7 +66,7 @@ async def _at_hand(attachment: Attachment) -> Content | None:
     return saved.content if saved else None
 
 
-def _offered(connection: Connection, content: Content) -> list[Tool]:
+def _offered(connection: Connection, content: ListResult) -> list[Tool]:
     connection.policy.notice(content)
     return connection.policy.offered(content)
 

@@ -9,7 +9,7 @@ from keyspan.hub.conversation import Conversation
 from keyspan.hub.hub import Hub
 from keyspan.hub.integrations import offer
 from keyspan.hub.integrations.courier import Courier
-from keyspan.relay.messages import Message
+from keyspan.mcp.messages import Message
 from keyspan.text import one_line, suggestion
 
 

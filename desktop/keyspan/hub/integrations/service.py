@@ -6,10 +6,11 @@ from keyspan.hub.failures import tool_result
 from keyspan.hub.hub import Hub
 from keyspan.hub.integrations import calling, finding, offer
 from keyspan.hub.integrations.roster import Roster
-from keyspan.relay import codec, messages, welcomes
-from keyspan.relay.messages import Message
-from keyspan.relay.protocol import IDENTITY, MODERN_VERSION, SERVER_KEY, UNCACHED
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import IDENTITY, MODERN_VERSION, SERVER_KEY, UNCACHED
 from keyspan.text import one_line
+from keyspan.upstream import welcomes
 
 
 class Integrations:

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import ALL, Plan, Setup, plan_install, plan_repair, plan_uninstall
-from keyspan.channel.client import Client
+from keyspan.ipc.client import Client
 from keyspan.tray.assistants.edit import EditStep
 from keyspan.tray.kit.checklist import Option
 from keyspan.tray.kit.dialogs import Dialog

@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import Plan
-from keyspan.channel.client import Client
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
 from keyspan.tray.background import Errand, in_background
 from keyspan.tray.kit.cards import Banner
 from keyspan.tray.kit.checklist import Checklist, Option

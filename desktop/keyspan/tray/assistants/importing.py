@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
 from keyspan.assistants import Imported, Remote, find, import_remotes, plan_swap
-from keyspan.channel.client import Client
 from keyspan.errors import Problem
+from keyspan.ipc.client import Client
 from keyspan.tray.assistants.edit import EditStep
 from keyspan.tray.background import in_background
 from keyspan.tray.kit.cards import Banner

@@ -4,9 +4,9 @@ from concurrent.futures import Future
 
 from PySide6.QtCore import QObject, Signal
 
-from keyspan.channel.client import Client
-from keyspan.channel.requests import Connect
-from keyspan.channel.views import AnyEvent, ConnectionView
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Connect
+from keyspan.ipc.views import AnyEvent, ConnectionView
 from keyspan.tray.background import in_background, on_gui_thread
 
 

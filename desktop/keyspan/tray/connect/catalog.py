@@ -5,7 +5,8 @@ import re
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from keyspan.channel.views import ProviderView, Way
+from keyspan.ipc.views import ProviderView
+from keyspan.model import AuthMethod
 from keyspan.tray.kit.controls import Button, MainButton, search_field
 from keyspan.tray.kit.labels import heading, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, row
@@ -17,7 +18,9 @@ _ADDRESS = re.compile(r"\w+://\S+|[\w-]+(\.[\w-]+)+([:/]\S*)?")
 def unlisted(url: str) -> ProviderView:
     """A server that the catalog does not know. It may take any way of signing in."""
     host = url.partition("://")[2].partition("/")[0].rpartition("@")[2]
-    return ProviderView(id="", title=host or url, summary="", url=url, ways=list(Way), own_client=False, scopes=[])
+    return ProviderView(
+        id="", title=host or url, summary="", url=url, ways=list(AuthMethod), own_client=False, scopes=[]
+    )
 
 
 def matches(providers: list[ProviderView], typed: str) -> list[ProviderView]:

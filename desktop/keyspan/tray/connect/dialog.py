@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QProgressBar, QStackedLayout, QWidget
 
-from keyspan.channel.requests import Connect, ListProviders
-from keyspan.channel.views import AnyEvent, ConnectionView, OpenLink, Phase, Progress, ProviderView, SignIn, State, Way
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect, ListProviders
+from keyspan.ipc.views import AnyEvent, ConnectionView, OpenLink, Phase, Progress, ProviderView, SignIn, State
+from keyspan.model import AuthMethod
 from keyspan.tray.assistants.offer import OfferStep
 from keyspan.tray.connect.attempt import Attempt
 from keyspan.tray.connect.catalog import CatalogStep, unlisted
@@ -63,7 +64,7 @@ class ConnectDialog(Dialog):
     def sign_in(self, view: ConnectionView) -> None:
         """Ask nothing that the connection already knows."""
         self._existing = view
-        if view.way is Way.OAUTH or view.state is State.LOCKED:
+        if view.way is AuthMethod.OAUTH or view.state is State.LOCKED:
             self._start(view.name, Connect(view.name))
         else:
             self.change(view)

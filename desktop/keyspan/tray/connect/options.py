@@ -7,10 +7,10 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from keyspan.channel.requests import DEFAULT_REDIRECT_URI, Connect, ListScopes, Options, Secrets
-from keyspan.channel.url_key import KEY_SLOT, split_key
-from keyspan.channel.views import ConnectionView, ProviderView, State, Way
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Connect, ListScopes
+from keyspan.ipc.views import ConnectionView, ProviderView, State
+from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 from keyspan.tray.connect.scopes import ScopeChoice
 from keyspan.tray.kit.cards import Banner
 from keyspan.tray.kit.controls import Button, MainButton, checkbox, field
@@ -18,13 +18,18 @@ from keyspan.tray.kit.labels import Avatar, Line, hint
 from keyspan.tray.kit.layout import MARGIN, STRETCH, column, form, row, scrolling
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
+from keyspan.urls import KEY_SLOT, split_key
 
-WAYS = {Way.OAUTH: "Your browser", Way.KEY: "An API key", Way.CLIENT_CREDENTIALS: "A client ID and secret"}
+WAYS = {
+    AuthMethod.OAUTH: "Your browser",
+    AuthMethod.KEY: "An API key",
+    AuthMethod.CLIENT_CREDENTIALS: "A client ID and secret",
+}
 _EXPLANATIONS = {
     None: "It needs no sign-in.",
-    Way.OAUTH: "Your browser opens, and you sign in there as usual. Keyspan never sees your password.",
-    Way.KEY: "Keyspan keeps the key in your keychain. Assistants never see it.",
-    Way.CLIENT_CREDENTIALS: "For a service account. Keyspan keeps the secret in your keychain.",
+    AuthMethod.OAUTH: "Your browser opens, and you sign in there as usual. Keyspan never sees your password.",
+    AuthMethod.KEY: "Keyspan keeps the key in your keychain. Assistants never see it.",
+    AuthMethod.CLIENT_CREDENTIALS: "For a service account. Keyspan keeps the secret in your keychain.",
 }
 
 
@@ -73,7 +78,7 @@ class OptionsStep(QWidget):
             self.banner.say(Tone.QUIET, f"You already have this service, as “{self._already}”.", advice)
         self._way.currentIndexChanged.connect(self._change_way)
         self._scopes.offer(provider.scopes)
-        if not provider.scopes and Way.OAUTH in provider.ways:
+        if not provider.scopes and AuthMethod.OAUTH in provider.ways:
             hub.ask(self, ListScopes(self._target()), self._scopes.offer, lambda _: None)  # Connect will say why.
         self._draw()
 
@@ -103,7 +108,7 @@ class OptionsStep(QWidget):
             )
         )
 
-    def _chosen_way(self) -> Way | None:
+    def _chosen_way(self) -> AuthMethod | None:
         return self._provider.ways[self._way.currentIndex()] if self._provider.ways else None
 
     def _target(self) -> str:
@@ -111,12 +116,12 @@ class OptionsStep(QWidget):
 
     def _wanted_boxes(self) -> list[QLineEdit]:
         way, more = self._chosen_way(), self._more.isChecked()
-        own_client = way is Way.OAUTH and (more or self._provider.own_client)
+        own_client = way is AuthMethod.OAUTH and (more or self._provider.own_client)
         wanted = {
-            self._key: way is Way.KEY,
-            self._header: way is Way.KEY and more,
-            self._client_id: own_client or way is Way.CLIENT_CREDENTIALS,
-            self._client_secret: own_client or way is Way.CLIENT_CREDENTIALS,
+            self._key: way is AuthMethod.KEY,
+            self._header: way is AuthMethod.KEY and more,
+            self._client_id: own_client or way is AuthMethod.CLIENT_CREDENTIALS,
+            self._client_secret: own_client or way is AuthMethod.CLIENT_CREDENTIALS,
             self._redirect: own_client,
             self._name: not self._existing and (more or self._named or bool(self._already)),
         }
@@ -124,9 +129,9 @@ class OptionsStep(QWidget):
 
     def _required_boxes(self) -> list[QLineEdit]:
         return {
-            Way.KEY: [self._key],
-            Way.CLIENT_CREDENTIALS: [self._client_id, self._client_secret],
-            Way.OAUTH: [self._client_id] if self._provider.own_client and not self._existing else [],
+            AuthMethod.KEY: [self._key],
+            AuthMethod.CLIENT_CREDENTIALS: [self._client_id, self._client_secret],
+            AuthMethod.OAUTH: [self._client_id] if self._provider.own_client and not self._existing else [],
             None: [],
         }[self._chosen_way()]
 
@@ -140,11 +145,13 @@ class OptionsStep(QWidget):
         self._fields.setRowVisible(self._way, len(self._provider.ways) > 1)
         for box in self._boxes():
             self._fields.setRowVisible(box, box in wanted)
-        self._scopes.setVisible(way in (Way.OAUTH, Way.CLIENT_CREDENTIALS))
+        self._scopes.setVisible(way in (AuthMethod.OAUTH, AuthMethod.CLIENT_CREDENTIALS))
         own_app = " First register an app with the service, using the redirect URI below."
-        self._explanation.setText(_EXPLANATIONS[way] + own_app * (way is Way.OAUTH and self._provider.own_client))
-        self._go.setText("Sign in" if way is Way.OAUTH else "Connect")
-        optional = way is Way.OAUTH and not self._provider.own_client
+        self._explanation.setText(
+            _EXPLANATIONS[way] + own_app * (way is AuthMethod.OAUTH and self._provider.own_client)
+        )
+        self._go.setText("Sign in" if way is AuthMethod.OAUTH else "Connect")
+        optional = way is AuthMethod.OAUTH and not self._provider.own_client
         self._client_id.setPlaceholderText(
             "Only if you have registered your own app" if optional else "From the service's developer settings"
         )
@@ -178,7 +185,7 @@ def _without_key(provider: ProviderView) -> tuple[ProviderView, str]:
     with suppress(Problem):  # Connect will say why.
         url, key = split_key(provider.url)
         if KEY_SLOT in url:
-            return replace(provider, url=url, ways=[Way.KEY]), key or ""
+            return replace(provider, url=url, ways=[AuthMethod.KEY]), key or ""
     return provider, ""
 
 

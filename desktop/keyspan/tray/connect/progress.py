@@ -5,8 +5,8 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from keyspan.channel.requests import ConfirmAccount
-from keyspan.channel.views import Phase, SignIn
+from keyspan.ipc.requests import ConfirmAccount
+from keyspan.ipc.views import Phase, SignIn
 from keyspan.tray.kit.controls import Button, MainButton, copy_button
 from keyspan.tray.kit.labels import Countdown, Text, heading
 from keyspan.tray.kit.layout import STRETCH, column, panel, row

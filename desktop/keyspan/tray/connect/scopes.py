@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from keyspan.channel.views import Scope
+from keyspan.ipc.views import Scope
 from keyspan.tray.kit.checklist import Checklist, Option
 from keyspan.tray.kit.labels import caption
 from keyspan.tray.kit.layout import column

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from keyspan.bundled import RESOURCES
+from keyspan.system.files import RESOURCES
 from keyspan.tray.kit.theme import Tone, font
 
 _GRID = 64

@@ -5,8 +5,8 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from keyspan.channel.views import Link
 from keyspan.errors import Problem
+from keyspan.ipc.views import Link
 from keyspan.tray import wording
 from keyspan.tray.commands import Commands
 from keyspan.tray.kit.cards import Card

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 from PySide6.QtCore import Signal
 
-from keyspan.channel.requests import ReadActivity
-from keyspan.channel.views import Activity
 from keyspan.errors import Problem
+from keyspan.ipc.requests import ReadActivity
+from keyspan.ipc.views import Activity
 from keyspan.tray import wording
 from keyspan.tray.background import Errand
 from keyspan.tray.kit.table import ROOT, Column, Index, Rows

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu, QTabWidget
 
-from keyspan.channel.views import ConnectionView, State
+from keyspan.ipc.views import ConnectionView, State
 from keyspan.tray import wording
 from keyspan.tray.commands import Commands, can_revoke
 from keyspan.tray.connect.progress import SignInProgress

@@ -3,9 +3,9 @@
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import Setup
-from keyspan.channel.requests import SetRules
-from keyspan.channel.views import ConnectionView, Rule
 from keyspan.errors import Problem
+from keyspan.ipc.requests import SetAsking
+from keyspan.ipc.views import ConnectionView
 from keyspan.text import one_line
 from keyspan.tray import wording
 from keyspan.tray.assistants.watch import SetupWatch, has_connection
@@ -89,7 +89,7 @@ class Overview(QWidget):
         self._added.say(f"Added to {', '.join(titles)}" if titles else "")
 
     def _draw_asking(self) -> None:
-        asking = self._view.rules.get("*") is not Rule.ALLOW
+        asking = self._view.asking
         self._asking.setChecked(asking)
         self._asking_hint.setText(
             "Read-only tools run unasked. Turn this off if you prefer your assistant's own prompts."
@@ -98,9 +98,7 @@ class Overview(QWidget):
         )
 
     def _set_asking(self, asking: bool) -> None:
-        self._commands.hub.ask(
-            self, SetRules(self._view.name, {"*": None if asking else Rule.ALLOW}), failed=self._undo
-        )
+        self._commands.hub.ask(self, SetAsking(self._view.name, asking), failed=self._undo)
 
     def _undo(self, problem: Problem) -> None:
         self._draw_asking()

@@ -6,10 +6,10 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFileDialog, QLayout
 
 from keyspan import __version__
-from keyspan.channel.home import log_folder
-from keyspan.channel.programs import spawn
-from keyspan.channel.requests import SetSetting
 from keyspan.errors import Problem
+from keyspan.ipc.requests import SetSetting
+from keyspan.system.home import log_folder
+from keyspan.system.programs import spawn
 from keyspan.tray.autostart import autostart
 from keyspan.tray.background import in_background
 from keyspan.tray.commands import Commands

@@ -6,7 +6,8 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QPainter
 from PySide6.QtWidgets import QAbstractItemView, QMenu, QStyledItemDelegate, QStyleOptionViewItem
 
-from keyspan.channel.views import Rule, ToolView
+from keyspan.ipc.views import ToolView
+from keyspan.model import Rule
 from keyspan.tray.kit.badges import explain_badges, paint_badges
 from keyspan.tray.kit.table import Column, Index, Rows, Table
 from keyspan.tray.kit.theme import Tone

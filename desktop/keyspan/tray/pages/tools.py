@@ -8,9 +8,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QSplitter, QWidget
 
-from keyspan.channel.requests import ListTools, Review, SetRules
-from keyspan.channel.views import ConnectionView, Rule, ToolView
 from keyspan.errors import Problem
+from keyspan.ipc.requests import ListTools, Review, SetRules
+from keyspan.ipc.views import ConnectionView, ToolView
+from keyspan.model import Rule
 from keyspan.tray import tool_text
 from keyspan.tray.background import Errand
 from keyspan.tray.kit.controls import Button, MainButton, search_field

@@ -6,9 +6,10 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QWidget
 
-from keyspan.channel.requests import Answer
-from keyspan.channel.views import Approval, Choice
 from keyspan.errors import Problem
+from keyspan.ipc.requests import Answer
+from keyspan.ipc.views import Approval
+from keyspan.model import Choice
 from keyspan.text import one_line
 from keyspan.tray import tool_text
 from keyspan.tray.kit.badges import Badges

@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import diagnose, report
-from keyspan.channel.views import Check
 from keyspan.errors import Problem
+from keyspan.ipc.views import Check
 from keyspan.tray.background import in_background
 from keyspan.tray.kit.advice import without_commands
 from keyspan.tray.kit.controls import Button, MainButton, copy_button

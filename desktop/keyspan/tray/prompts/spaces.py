@@ -3,8 +3,9 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from keyspan.channel.requests import ChooseSpace, ListSpaces
-from keyspan.channel.views import ConnectionView, Space
+from keyspan.ipc.requests import ChooseSpace, ListSpaces
+from keyspan.ipc.views import ConnectionView
+from keyspan.model import Space
 from keyspan.tray.kit.cards import Banner
 from keyspan.tray.kit.controls import Button, MainButton, search_field
 from keyspan.tray.kit.dialogs import Dialog

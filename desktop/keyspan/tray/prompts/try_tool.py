@@ -6,9 +6,9 @@ from contextlib import suppress
 import msgspec
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from keyspan.channel.requests import CallTool
-from keyspan.channel.views import CallResult, Parameter, ToolView
 from keyspan.errors import Problem
+from keyspan.ipc.requests import CallTool
+from keyspan.ipc.views import CallResult, Parameter, ToolView
 from keyspan.text import one_line
 from keyspan.tray.kit.badges import Badges
 from keyspan.tray.kit.cards import Banner

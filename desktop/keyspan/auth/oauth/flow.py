@@ -1,0 +1,71 @@
+"""What the ways of signing in a person have in common."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import msgspec
+from mcp.client.oauth import Discovery, RegisteredClient, Tokens
+
+from keyspan.auth.oauth.callback import Visit
+from keyspan.auth.oauth.client import OAuth
+from keyspan.auth.oauth.registration import Registrations
+from keyspan.auth.record import Grant
+from keyspan.errors import Problem
+from keyspan.ipc.views import SignIn
+
+
+class _Claims(msgspec.Struct):
+    sub: str = ""
+    email: str = ""
+    preferred_username: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Authorized:
+    grant: Grant
+    account_id: str
+    account: str
+    visit: Visit | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flow:
+    oauth: OAuth
+    discovery: Discovery
+    scopes: list[str]
+    registrations: Registrations
+    show: Callable[[SignIn, Visit | None], None]
+    """Gives the user the link."""
+
+    @property
+    def issuer(self) -> str:
+        return self.discovery.authorization_server.issuer
+
+    def fixed_client(self) -> RegisteredClient | None:
+        """Return the client that needs no registration, in the specification's order."""
+        document = self.oauth.profile.entry.client_metadata_url
+        if own := self.oauth.own_client(self.issuer):
+            return own
+        if document and self.discovery.authorization_server.client_id_metadata_document_supported:
+            return RegisteredClient(
+                issuer=self.issuer, client_id=document, kind="metadata_document", token_endpoint_auth_method="none"
+            )
+        return None
+
+    def authorized(self, tokens: Tokens, client: RegisteredClient, visit: Visit | None = None) -> Authorized:
+        claims = _Claims()
+        with suppress(ValueError, IndexError):  # It came straight from the token endpoint, and only labels the account.
+            payload = str(tokens.extra.get("id_token")).split(".")[1]
+            claims = msgspec.json.decode(base64.urlsafe_b64decode(payload + "=="), type=_Claims)
+        return Authorized(
+            grant=self.oauth.grant(tokens, client),
+            account_id=claims.sub,
+            account=claims.email or claims.preferred_username or claims.sub,
+            visit=visit,
+        )
+
+
+def timed_out() -> Problem:
+    return Problem("The sign-in was not finished in time.", "Sign in again.")

@@ -1,0 +1,1 @@
+"""Stores secrets in the keychain or an encrypted file, safely across crashes."""

@@ -1,1 +1,0 @@
-"""How the processes find, start and talk to each other."""

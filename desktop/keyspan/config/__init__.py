@@ -1,0 +1,1 @@
+"""What users configure: config.toml and the provider catalog."""

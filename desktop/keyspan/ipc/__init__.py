@@ -1,0 +1,1 @@
+"""How bridges and front ends reach the hub: frames, transports and the control API."""

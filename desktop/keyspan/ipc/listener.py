@@ -1,0 +1,131 @@
+"""The hub's end of one channel."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Callable
+from typing import Protocol, cast
+
+from keyspan.errors import Problem
+from keyspan.ipc.frames import HEADER, HELLO, MAX_MESSAGE, MESSAGE, REFUSED, unpack_fields
+from keyspan.system.home import run_folder
+
+_GATHER_BELOW = 4096
+_JOIN_BELOW = 65536
+_FRAME_COST = 16 * 1024
+_BACKLOG = MAX_MESSAGE
+"""How much is taken from a client that has stopped reading, before the hub stops reading too."""
+
+
+class Handler(Protocol):
+    def receive(self, kind: int, ticket: int, payload: bytes) -> None: ...
+
+    def leave(self) -> object: ...
+
+
+class FrameProtocol(asyncio.Protocol):
+    def __init__(self, greet: Callable[["FrameProtocol", dict[str, str]], Handler | None]) -> None:
+        """`greet` returns None to hang up, and raises a Problem to refuse."""
+        self.drained = asyncio.Event()
+        self.drained.set()
+        self._greet = greet
+        self._visitor: Handler | None = None
+        self._buffer = bytearray()
+        self._backlog = 0
+        self._gathered: list[bytes] | None = None
+
+    def gather(self) -> None:
+        """Send the small frames of this turn of the loop as one write, since each write wakes the client."""
+        if self._gathered is None:
+            self._gathered = []
+            asyncio.get_running_loop().call_soon(self._flush)
+
+    def send(self, kind: int, ticket: int, payload: bytes) -> None:
+        self._write([HEADER.pack(kind, ticket, len(payload)), payload], len(payload))
+
+    def send_line(self, ticket: int, line: bytes) -> None:
+        self._write([HEADER.pack(MESSAGE, ticket, len(line) + 1), line, b"\n"], len(line))
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+        visitor, self._visitor = self._visitor, None
+        if visitor:
+            visitor.leave()
+
+    def pause_writing(self) -> None:
+        self.drained.clear()
+
+    def resume_writing(self) -> None:
+        self.drained.set()
+        if self._backlog > _BACKLOG:
+            self._transport.resume_reading()
+        self._backlog = 0
+
+    def data_received(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= HEADER.size and not self._transport.is_closing():
+            kind, ticket, size = HEADER.unpack_from(buffer)
+            if size > MAX_MESSAGE + 2:
+                return self.close()
+            if len(buffer) < (end := HEADER.size + size):
+                break
+            payload = bytes(memoryview(buffer)[HEADER.size : end])
+            del buffer[:end]
+            self._receive(kind, ticket, payload)
+        return None
+
+    def _receive(self, kind: int, ticket: int, payload: bytes) -> None:
+        if self._visitor:
+            if not self.drained.is_set() and self._backlog <= _BACKLOG:
+                self._backlog += len(payload) + _FRAME_COST
+                if self._backlog > _BACKLOG:
+                    self._transport.pause_reading()
+            self._visitor.receive(kind, ticket, payload)
+            return
+        try:
+            self._visitor = self._greet(self, unpack_fields(payload)) if kind == HELLO else None
+        except Problem as problem:
+            self.send(REFUSED, 0, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
+        if self._visitor:
+            self.send(HELLO, 0, b"")
+        else:
+            self.close()
+
+    def _write(self, parts: list[bytes], size: int) -> None:
+        if self._gathered is not None and size < _GATHER_BELOW:
+            self._gathered += parts
+            return
+        self._flush()
+        if not self._transport.is_closing():
+            self._transport.writelines([b"".join(parts)] if size < _JOIN_BELOW else parts)
+
+    def _flush(self) -> None:
+        gathered, self._gathered = self._gathered, None
+        if gathered and not self._transport.is_closing():
+            self._transport.write(b"".join(gathered))
+
+
+async def listen(protocol: Callable[[], FrameProtocol]) -> Callable[[], None]:
+    """Accept clients of this user only, and return the function that stops that."""
+    if sys.platform == "win32":
+        from keyspan.ipc.pipe_listener import listen_on_pipe
+
+        return await listen_on_pipe(protocol)
+    from keyspan.ipc.unix_socket import SOCKET_NAME
+
+    listener = socket.socket(socket.AF_UNIX)
+    with contextlib.chdir(run_folder()):  # A relative address fits, however long the home's path is.
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(SOCKET_NAME)
+        listener.bind(SOCKET_NAME)
+    return (await asyncio.get_running_loop().create_unix_server(protocol, sock=listener, backlog=1024)).close

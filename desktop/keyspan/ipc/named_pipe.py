@@ -1,0 +1,100 @@
+"""The channel on Windows: a named pipe, whose random name and owner the hub leaves in the home."""
+
+import ctypes
+import io
+import os
+import sys
+
+from keyspan.system.home import run_folder
+
+assert sys.platform == "win32"
+
+import _winapi
+
+NAME_FILE = "hub.pipe"
+_BUSY_WAIT_MS = 2000
+_NO_IMPERSONATION = 0x00110000  # SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION
+_KERNEL_OBJECT, _OWNER = 6, 1
+
+advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
+_kernel32 = ctypes.WinDLL("kernel32")
+
+
+class Transport(io.RawIOBase):
+    """Overlapped, because on a plain handle a waiting read blocks every write."""
+
+    def __init__(self) -> None:
+        self._handle: int | None = None
+        self._reading: _winapi.Overlapped | None = None
+        self._hung_up = False
+        with open(os.path.join(run_folder(), NAME_FILE), encoding="ascii") as file:
+            name, _, user = file.read().partition("\n")
+        self._handle = _open(name)
+        if _owner(self._handle) != user:  # A hub that was killed leaves its name free for another user to take.
+            self.close()
+            raise PermissionError(f"{name} is another user's")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        reading, _ = _winapi.ReadFile(self._open_handle(), min(len(buffer), 1 << 20), overlapped=True)
+        self._reading = reading
+        if self._hung_up:
+            reading.cancel()
+        size, _ = reading.GetOverlappedResult(True)
+        buffer[:size] = reading.getbuffer() or b""
+        return size
+
+    def send(self, data: bytes) -> None:
+        writing, _ = _winapi.WriteFile(self._open_handle(), data, overlapped=True)
+        writing.GetOverlappedResult(True)
+
+    def hang_up(self) -> None:
+        self._hung_up = True
+        if self._reading:
+            self._reading.cancel()
+
+    def close(self) -> None:
+        if self._handle is not None:
+            _winapi.CloseHandle(self._handle)
+            self._handle = None
+        super().close()
+
+    def _open_handle(self) -> int:
+        if self._handle is None:
+            raise BrokenPipeError
+        return self._handle
+
+
+def sid_text(sid: ctypes.c_void_p) -> str:
+    text = ctypes.c_wchar_p()
+    if not advapi32.ConvertSidToStringSidW(sid, ctypes.byref(text)):
+        raise ctypes.WinError(ctypes.get_last_error())
+    try:
+        return text.value or ""
+    finally:
+        _kernel32.LocalFree(text)
+
+
+def _open(name: str) -> int:
+    access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED | _NO_IMPERSONATION
+    while True:
+        try:
+            return _winapi.CreateFile(name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL)
+        except OSError as error:
+            if error.winerror != _winapi.ERROR_PIPE_BUSY:
+                raise
+            _winapi.WaitNamedPipe(name, _BUSY_WAIT_MS)
+
+
+def _owner(pipe: int) -> str:
+    sid, descriptor = ctypes.c_void_p(), ctypes.c_void_p()
+    if code := advapi32.GetSecurityInfo(
+        ctypes.c_void_p(pipe), _KERNEL_OBJECT, _OWNER, ctypes.byref(sid), None, None, None, ctypes.byref(descriptor)
+    ):
+        raise ctypes.WinError(code)
+    try:
+        return sid_text(sid)
+    finally:
+        _kernel32.LocalFree(descriptor)

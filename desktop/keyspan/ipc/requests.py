@@ -1,0 +1,214 @@
+"""What front ends ask of the hub. A request's type argument is its reply; a failure arrives as a Problem."""
+
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from keyspan.ipc.views import (
+    Activity,
+    CallResult,
+    Check,
+    ConnectionView,
+    HubInfo,
+    ProviderView,
+    Revocation,
+    Scope,
+    Snapshot,
+    ToolView,
+)
+from keyspan.model import Choice, Options, Rule, Secrets
+
+Reply = TypeVar("Reply")
+
+SETTINGS = {
+    "key-file": "Keep secrets in a file encrypted with this key, in place of the keychain",
+    "proxy": "An HTTP proxy such as http://user@host:3128, or 'none' to ignore the environment's",
+    "proxy-password": "The proxy's password, kept with the other secrets",
+    "no-proxy": "Hosts to reach without the proxy, separated by commas",
+    "ca-file": "PEM certificates to trust, besides the system's",
+}
+
+
+class Role(StrEnum):
+    TRAY = "tray"
+    """Answers approvals, opens the browser and picks spaces."""
+    APPROVER = "approver"
+    CALLER = "caller"
+    """Answers approvals for its own CallTool only."""
+    OBSERVER = "observer"
+
+
+class Request(Struct, Generic[Reply], frozen=True, tag=True):
+    pass
+
+
+class Status(Request[Snapshot], frozen=True):
+    pass
+
+
+class Watch(Request[Snapshot], frozen=True):
+    """Get a Snapshot event after each change from now on. One that a request causes comes before its reply."""
+
+    role: Role = Role.OBSERVER
+
+
+class About(Request[HubInfo], frozen=True):
+    pass
+
+
+class Stop(Request[None], frozen=True):
+    """The channel closes once the hub has stopped."""
+
+
+class ShowWindow(Request[bool], frozen=True):
+    """Raise the tray app's window. False if none is running."""
+
+
+class ListProviders(Request[list[ProviderView]], frozen=True):
+    pass
+
+
+class GetConnection(Request[ConnectionView], frozen=True):
+    """Describe one connection."""
+
+    name: str
+
+
+class ListScopes(Request[list[Scope]], frozen=True):
+    """The scopes that a connection, URL or provider offers. Asks the server."""
+
+    target: str
+
+
+class Add(Request[ConnectionView], frozen=True):
+    """Save a connection to a URL or provider, with no network. For one that exists, change its options."""
+
+    target: str
+    options: Options = field(default_factory=Options)
+    secrets: Secrets = field(default_factory=Secrets)
+
+
+class Connect(Request[ConnectionView], frozen=True):
+    """Add if new, sign in, verify and list the spaces, with Progress and OpenLink events on the way.
+
+    The reply's state is NEEDS_SPACE if the user must pick one. Closing the channel cancels the sign-in.
+    For a second account, give the URL or provider and a new `options.name`.
+    """
+
+    target: str
+    options: Options = field(default_factory=Options)
+    secrets: Secrets = field(default_factory=Secrets)
+    space: str | None = None
+    browser: bool = True
+    device: bool = False
+
+
+class CancelSignIn(Request[None], frozen=True):
+    name: str
+
+
+class PasteRedirect(Request[None], frozen=True):
+    """Finish a sign-in with the address at which a browser on another machine ended up."""
+
+    name: str
+    url: str
+
+
+class ConfirmAccount(Request[None], frozen=True):
+    name: str
+    accept: bool
+
+
+class Revoke(Request[Revocation], frozen=True):
+    name: str
+
+
+class Remove(Request[Revocation], frozen=True):
+    name: str
+
+
+class ListTools(Request[list[ToolView]], frozen=True):
+    """Live if the server answers soon, else as saved. Denied tools are included."""
+
+    name: str
+
+
+class CallTool(Request[CallResult], frozen=True):
+    """Goes through the same checks as an assistant's call. A refusal is a Problem."""
+
+    name: str
+    tool: str
+    arguments: str = "{}"
+    """JSON text."""
+    caller: str = "keyspan call"
+
+
+class ListSpaces(Request[ConnectionView], frozen=True):
+    """Ask the server anew."""
+
+    name: str
+
+
+class FindSpace(Request[str], frozen=True):
+    """Return the id of a space, given its name or id. Before the spaces have been listed, it is taken to be an id."""
+
+    name: str
+    space: str
+
+
+class ChooseSpace(Request[ConnectionView], frozen=True):
+    name: str
+    space: str
+
+
+class SetRules(Request[None], frozen=True):
+    """By glob. None removes a rule."""
+
+    name: str
+    rules: dict[str, Rule | None]
+
+
+class SetAsking(Request[None], frozen=True):
+    """Turn Keyspan's prompts off or on. It never replaces or removes an `ask` or `deny` rule."""
+
+    name: str
+    asking: bool
+
+
+class Answer(Request[None], frozen=True):
+    approval: int
+    choice: Choice
+
+
+class Review(Request[None], frozen=True):
+    """Accept a changed tool as it now is, or else have it ask every time."""
+
+    name: str
+    tool: str
+    accept: bool
+
+
+class ReadActivity(Request[list[Activity]], frozen=True):
+    """Newest first."""
+
+    name: str | None = None
+    search: str = ""
+    """Matches the assistant, space, tool, decision or outcome."""
+    after: int | None = None
+    before: int | None = None
+    limit: int = 200
+
+
+class SetSetting(Request[str], frozen=True):
+    """One of SETTINGS; None unsets it. The reply says what was done."""
+
+    key: str
+    value: str | None
+
+
+class Diagnose(Request[list[Check]], frozen=True):
+    """The hub's checks: everything but the assistants' entries."""
+
+    name: str | None = None
+    fix: bool = False

@@ -1,0 +1,282 @@
+"""What the hub tells its front ends. Times are Unix seconds. Text from a server is raw: show it as text."""
+
+from enum import StrEnum
+from typing import Any, Self
+
+from msgspec import Struct
+
+from keyspan.errors import Problem
+from keyspan.model import Action, AuthMethod, Choice, Reason, Rule, Space
+
+Failure = tuple[str, str, Action | None]
+"""A Problem as the control API sends it: what happened, the advice and the action."""
+
+
+class State(StrEnum):
+    NEW = "not signed in"
+    SIGNING_IN = "signing in"
+    CONNECTED = "connected"
+    NEEDS_SPACE = "choose a space"
+    OFFLINE = "offline"
+    LOCKED = "locked"
+    EXPIRED = "sign in again"
+    REVOKED = "revoked"
+
+
+class Badge(StrEnum):
+    """What a tool's annotations say about it."""
+
+    READ_ONLY = "read-only"
+    WRITE = "write"
+    DESTRUCTIVE = "destructive"
+    UNLABELLED = "not labelled"
+    IDEMPOTENT = "idempotent"
+    OPEN_WORLD = "open-world"
+
+
+class Phase(StrEnum):
+    PREPARING = "preparing"
+    WAITING = "waiting"
+    """For the user, at `url`."""
+    VERIFYING = "verifying"
+    CONFIRMING = "confirming"
+    """It is another account than before: answer with ConfirmAccount."""
+
+
+class View(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Scope(View, frozen=True, kw_only=True):
+    name: str
+    meaning: str = ""
+    default: bool = False
+
+
+class SignIn(View, frozen=True, kw_only=True):
+    """A sign-in under way."""
+
+    phase: Phase
+    reason: str = ""
+    """Why an assistant started it, such as a tool and the scope that it needs."""
+    url: str = ""
+    user_code: str = ""
+    """For the device grant: what the user types at `url`."""
+    redirect_uri: str = ""
+    """Set if it is fixed, so that the user can register it."""
+    deadline: float | None = None
+    old_account: str = ""
+    new_account: str = ""
+
+
+class ConnectionView(View, frozen=True, kw_only=True):
+    name: str
+    url: str
+    title: str
+    """The provider's name, or else the server's host."""
+    provider: str | None
+    way: AuthMethod
+    state: State
+    detail: str
+    """What is wrong or worth knowing, and the next step as a terminal shows it. Often empty."""
+    cause: str = ""
+    """The same without the command, for where `action` is offered beside it."""
+    action: Action | None = None
+    needs_user: bool
+    """The user should act: `detail` says how."""
+    account: str
+    scopes: list[Scope]
+    """Those granted."""
+    space: Space | None
+    spaces: list[Space]
+    last_used: float | None
+    last_used_by: str
+    sign_in_by: float | None
+    """When the provider will end this sign-in, if that is known."""
+    assistants: list[str]
+    """Those attached now."""
+    rules: dict[str, Rule]
+    asking: bool
+    """Whether Keyspan asks before a tool changes anything."""
+    can_revoke: bool
+    changed_tools: int
+    """How many tools wait for a review."""
+    sign_in: SignIn | None
+
+
+class Parameter(View, frozen=True, kw_only=True):
+    name: str
+    type: str
+    required: bool
+    description: str
+
+
+class Change(View, frozen=True, kw_only=True):
+    """One part of a tool's definition that is not as the user last knew it."""
+
+    part: str
+    before: str
+    after: str
+
+
+class ToolView(View, frozen=True, kw_only=True):
+    name: str
+    title: str
+    description: str
+    annotations: dict[str, Any]
+    badges: list[Badge]
+    parameters: list[Parameter]
+    rule: Rule
+    """What happens to a call."""
+    reason: Reason
+    pattern: str | None
+    """The user's rule that applies, if one does."""
+    changes: list[Change]
+
+
+class Argument(View, frozen=True, kw_only=True):
+    """One value of a call, for a person to read. Nested values have paths such as `rows[0].title`."""
+
+    path: str
+    value: str
+
+
+class Approval(View, frozen=True, kw_only=True):
+    id: int
+    assistant: str
+    connection: str
+    account: str
+    space: Space | None
+    tool: ToolView
+    arguments: list[Argument]
+    choices: list[Choice]
+    deadline: float
+    timed_out: bool
+    """The call has been refused. Allowing it now lets an identical retry through once."""
+
+
+class Link(View, frozen=True, kw_only=True):
+    """A preview card. The URL is a credential: keep it in memory, and off the screen."""
+
+    id: int
+    connection: str
+    name: str
+    url: str
+    time: float
+    expires_at: float | None
+
+
+class Activity(View, frozen=True, kw_only=True):
+    id: int
+    time: float
+    assistant: str
+    connection: str
+    space: str
+    tool: str
+    """Empty for a sign-in event."""
+    decision: str
+    duration_ms: float | None
+    outcome: str
+
+
+class ProviderView(View, frozen=True, kw_only=True):
+    id: str
+    title: str
+    summary: str
+    url: str
+    ways: list[AuthMethod]
+    """Empty if it needs no sign-in."""
+    own_client: bool
+    """OAuth needs the user's own client id."""
+    scopes: list[Scope]
+
+
+class CallResult(View, frozen=True, kw_only=True):
+    is_error: bool
+    text: str
+    """For a person."""
+    json: str
+    """The server's whole result."""
+
+
+class Revocation(View, frozen=True, kw_only=True):
+    complete: bool
+    """False if the credential may still work at the provider."""
+    message: str
+
+
+class Check(View, frozen=True, kw_only=True):
+    """One finding of the doctor. It holds no secret."""
+
+    subject: str
+    ok: bool
+    detail: str
+    remedy: str = ""
+    """As a terminal shows it. The window shows `advice`, and offers `action`."""
+    advice: str = ""
+    action: Action | None = None
+    fixable: bool = False
+    fixed: bool = False
+
+    @classmethod
+    def failed(cls, subject: str, problem: Problem, *, fixable: bool = False) -> Self:
+        """Return the finding that reports a problem."""
+        step: dict[str, Any] = {"remedy": problem.remedy, "advice": problem.advice, "action": problem.action}
+        return cls(subject=subject, ok=False, detail=problem.what, fixable=fixable, **step)
+
+
+class HubInfo(View, frozen=True, kw_only=True):
+    pid: int
+    version: str
+    home: str
+    started: float
+    bridges: int
+
+
+class Event(View, frozen=True, tag=True):
+    pass
+
+
+class Snapshot(Event, frozen=True, kw_only=True):
+    """Everything that a front end draws. Watchers get a new one after each change."""
+
+    connections: list[ConnectionView]
+    approvals: list[Approval]
+    links: list[Link]
+    settings: dict[str, str]
+    latest_activity: int
+    """The id of the newest row; when it grows, read the rows after the last one seen."""
+    problem: str
+    """Set while config.toml has a mistake; the rest is then as it last was."""
+    notice: str = ""
+    """Worth telling once, such as that a damaged state.sqlite was set aside."""
+
+
+class Progress(Event, frozen=True, kw_only=True):
+    """For the client that sent Connect."""
+
+    connection: str
+    sign_in: SignIn
+
+
+class OpenLink(Event, frozen=True, kw_only=True):
+    """This client should pass `url` to `open_browser`."""
+
+    url: str
+
+
+class PickSpace(Event, frozen=True, kw_only=True):
+    """For the tray app: an assistant needs a space, so bring up the picker."""
+
+    connection: str
+
+
+class Raise(Event, frozen=True, kw_only=True):
+    """For the tray app: a second launch wants the window shown."""
+
+
+class Stopping(Event, frozen=True, kw_only=True):
+    """For watchers: the user has stopped the hub, so do not start it again unasked."""
+
+
+AnyEvent = Snapshot | Progress | OpenLink | PickSpace | Raise | Stopping

@@ -1,0 +1,1 @@
+"""MCP's messages, tools and results. No I/O."""

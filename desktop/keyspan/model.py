@@ -1,0 +1,152 @@
+"""The domain's types. The enums' values are stored in files and printed by `--json`, so they never change."""
+
+import itertools
+from collections.abc import Container
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct
+
+DEFAULT_REDIRECT_URI = "http://127.0.0.1:27625/callback"
+"""For an OAuth client whose redirect URI was registered ahead of time."""
+
+
+class _AnyCase(StrEnum):
+    """An enum that users write in files, in whatever case."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return next((member for member in cls if member == str(value).strip().lower()), None)
+
+
+class AuthMethod(_AnyCase):
+    """How a connection signs in. Files and `--json` call it `way`."""
+
+    OAUTH = "oauth"
+    KEY = "key"
+    CLIENT_CREDENTIALS = "client-credentials"
+
+
+class Rule(_AnyCase):
+    """What happens to a tool call, from the most lenient to the strictest."""
+
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
+class Reason(StrEnum):
+    """Why a call is allowed, asked about or denied."""
+
+    RULE = "your rule"
+    RESERVED = "reserved for a person"
+    ALWAYS_ALLOWED = "always allowed"
+    SESSION_GRANT = "allowed for this assistant"
+    CHANGED = "changed since you allowed it"
+    READ_ONLY = "read-only"
+    NEWLY_READ_ONLY = "newly read-only"
+    WRITE = "can change things"
+    DESTRUCTIVE = "destructive"
+    UNLABELLED = "not labelled"
+    NO_SPACE = "no space"
+    ANOTHER_SPACE = "another space"
+
+
+class Choice(StrEnum):
+    """An answer to an approval prompt."""
+
+    DENY = "Deny"
+    ONCE = "Allow once"
+    SESSION = "Allow until this assistant exits"
+    ALWAYS = "Always allow"
+
+
+class Outcome(StrEnum):
+    """How a tool call ended. A JSON-RPC error is logged as ERROR followed by its code."""
+
+    OK = "ok"
+    TOOL_ERROR = "tool error"
+    ERROR = "error"
+    FAILED = "failed"
+    NOT_RUN = "did not run"
+    CANCELLED = "cancelled"
+    WAITING = "waiting for approval"
+
+
+class Space(Struct, frozen=True, kw_only=True):
+    """A workspace, team, project or site within one account."""
+
+    id: str
+    name: str
+
+
+class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Changes to a connection's settings. None leaves one as it is."""
+
+    name: str | None = None
+    provider: str | None = None
+    way: AuthMethod | None = None
+    """If None, a key or headers among the secrets mean KEY."""
+    scopes: list[str] | None = None
+    client_id: str | None = None
+    redirect_uri: str | None = None
+    client_metadata_url: str | None = None
+    resource: str | None = None
+    """An empty string sends no `resource`."""
+    issuer: str | None = None
+    authorize_params: dict[str, str] | None = None
+
+
+class Secrets(Struct, frozen=True, kw_only=True):
+    """The secrets that a user gives for a connection. `private_key` is PEM text."""
+
+    api_key: str | None = None
+    headers: dict[str, str] = {}
+    client_secret: str | None = None
+    private_key: str | None = None
+
+    def __repr__(self) -> str:
+        return "Secrets(…)"
+
+
+class ActionKind(StrEnum):
+    """What a user can do about a problem."""
+
+    SIGN_IN = "sign-in"
+    ENTER_KEY = "enter-key"
+    ENTER_CLIENT_ID = "enter-client-id"
+    CHOOSE_SPACE = "choose-space"
+    CHANGE_SETTING = "change-setting"
+    REPAIR = "repair"
+
+
+class Action(Struct, frozen=True):
+    """A step that fixes a problem: a command in a terminal, a button in the window, a request in a chat."""
+
+    kind: ActionKind
+    subject: str
+    """The connection's name, or the setting's key."""
+    purpose: str
+    """Completes "To …", as in "sign in"."""
+    command: str
+
+    @classmethod
+    def setting(cls, key: str, value: str, purpose: str) -> "Action":
+        """Return the action of changing a setting. `value` may be a placeholder, such as PATH."""
+        return cls(ActionKind.CHANGE_SETTING, key, purpose, f"keyspan config set {key} {value}".strip())
+
+    @property
+    def for_terminal(self) -> str:
+        """The sentence that gives a user the command."""
+        return f"To {self.purpose}, run: {self.command}"
+
+    @property
+    def for_model(self) -> str:
+        """The sentence that has a model ask the user."""
+        return f"To {self.purpose}, ask the user to open Keyspan, or to run: {self.command}"
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    """Return `wanted`, with a number added if that is taken."""
+    candidates = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    return next(name for name in candidates if name not in taken)

@@ -1,1 +1,0 @@
-"""MCP over HTTP, in both eras."""

@@ -1,0 +1,1 @@
+"""What the hub stores for itself: the database and versioned files."""

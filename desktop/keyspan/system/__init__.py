@@ -1,0 +1,1 @@
+"""The operating system: Keyspan's home folder, programs, the browser and files."""

@@ -1,0 +1,79 @@
+"""Finds and starts Keyspan's own programs, whether installed as a package or frozen by an installer."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+
+from keyspan.errors import HubDown
+from keyspan.system.home import home, log_folder
+
+FROZEN_FOLDER = os.path.dirname(sys.executable) if getattr(sys, "frozen", False) else None
+"""Where an installer has put the programs, if one has."""
+
+
+def executable(name: str) -> str:
+    """Return the absolute path of `keyspan`, `keyspan-tray` or `keyspan-bridge`. It holds across upgrades."""
+    file = name + (".exe" if sys.platform == "win32" else "")
+    if FROZEN_FOLDER:
+        return os.path.join(FROZEN_FOLDER, file)
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    paths = [os.path.join(sysconfig.get_path("scripts", scheme), file) for scheme in schemes]
+    return next(filter(os.path.exists, paths), paths[0])
+
+
+def start_hub() -> None:
+    """Return once a hub is listening, whether this one or another that won the race."""
+    command = [executable("keyspan-hub")] if FROZEN_FOLDER else [sys.executable, "-P", "-m", "keyspan.hub"]
+    try:
+        hub = spawn(command, {"KEYSPAN_HOME": home()}, stdout=subprocess.PIPE)
+    except OSError as error:
+        raise HubDown(f"Keyspan's hub could not start: {error}.", "Reinstall Keyspan.") from None
+    assert hub.stdout
+    with hub.stdout:
+        verdict = hub.stdout.readline().decode().strip()
+    hub.wait()  # Only the launcher, from which the hub has detached.
+    if verdict != "ready":
+        raise HubDown("Keyspan's hub could not start.", verdict or f"See the log in {log_folder()}.")
+
+
+def spawn(
+    command: Sequence[str], variables: Mapping[str, str] | None = None, *, stdout: int = subprocess.DEVNULL
+) -> subprocess.Popen[bytes]:
+    """Start a program that outlives this one and its process group. No shell is involved."""
+    environment = {**_users_environment(), **(variables or {})}
+
+    def start(flags: int = 0) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=flags,
+        )
+
+    if sys.platform == "win32":
+        if command[0].rstrip(". ").lower().endswith((".bat", ".cmd")):  # A link's `&` would start another command.
+            raise OSError(f"{command[0]} can be run only by a shell")
+        detached = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        try:
+            return start(detached | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # This job does not let its members leave.
+            return start(detached)
+    else:
+        return start()
+
+
+def _users_environment() -> dict[str, str]:
+    """A frozen program's own variables point at its bundled libraries, which would break a browser."""
+    environment = dict(os.environ)
+    if FROZEN_FOLDER:
+        environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
+        for name in ("LD_LIBRARY_PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH"):
+            environment.pop(name, None)
+        if original := environment.pop("LD_LIBRARY_PATH_ORIG", None):
+            environment["LD_LIBRARY_PATH"] = original
+    return environment

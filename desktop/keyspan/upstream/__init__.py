@@ -1,0 +1,1 @@
+"""The MCP client that talks to servers, in both protocol eras."""
