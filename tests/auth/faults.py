@@ -22,7 +22,7 @@ def lose_reply(provider):
     """The provider spends the refresh token, and the client never hears of the new one."""
 
     def spend(request):
-        provider.ledger.by_refresh_token[request.form["refresh_token"]].spent = True
+        provider.store.by_refresh_token[request.form["refresh_token"]].spent = True
         return _hang_up
 
     return spend
@@ -45,4 +45,4 @@ class Hold:
 
 
 def change_metadata(provider, **fields):
-    provider.fail("/.well-known/oauth-authorization-server", JSONResponse(provider.authority.metadata() | fields))
+    provider.fail("/.well-known/oauth-authorization-server", JSONResponse(provider.auth_server.metadata() | fields))

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 from keyspan.errors import Locked, Problem
 from keyspan.ipc.requests import Add, Answer, ConfirmAccount, Connect, Role
 from keyspan.ipc.views import Phase, Progress, State
@@ -57,7 +57,7 @@ def test_the_same_account_keeps_its_space_and_its_old_grant_is_left_to_lapse(key
 def test_declining_keeps_the_old_account_and_revokes_the_new_grant(keyspan, provider, assistant):
     assert "left as it was" in str(sign_in_as_bob(keyspan, accept=False).exception(30))
     assert "ann@" in text_of(assistant.call("whoami"))
-    wait_until(lambda: [family.revoked for family in provider.ledger.families] == [False, True], "the revocation")
+    wait_until(lambda: [family.revoked for family in provider.store.families] == [False, True], "the revocation")
 
 
 def test_another_account_inherits_no_space_approval_or_saved_list(keyspan, provider, assistant):
@@ -67,7 +67,7 @@ def test_another_account_inherits_no_space_approval_or_saved_list(keyspan, provi
     provider.mcp.remove_tool("echo")
 
     assert sign_in_as_bob(keyspan, accept=True).result(30).state is State.NEEDS_SPACE
-    wait_until(lambda: provider.ledger.families[0].revoked, "the old grant to be revoked")
+    wait_until(lambda: provider.store.families[0].revoked, "the old grant to be revoked")
     keyspan.run("space", "demo", "team")
     for tool in ("sort_notes", "share_note"):
         assert call_and_answer(keyspan, assistant, tool, Choice.DENY)["isError"]

@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from keyspan.demo.ledger import Client
 from keyspan.demo.loopback import listen
+from keyspan.demo.store import Client
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Connect, ListScopes
 from keyspan.ipc.views import State
@@ -19,7 +19,7 @@ DOCUMENT = "https://example.com/keyspan.json"
 
 
 def register(provider, client_id, secret=None):
-    provider.ledger.clients[client_id] = Client(
+    provider.store.clients[client_id] = Client(
         id=client_id,
         secret=secret,
         name=client_id,
@@ -30,7 +30,7 @@ def register(provider, client_id, secret=None):
 
 
 def refresh_and_call(keyspan, provider):
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert text_of(keyspan.assistant("demo").call("echo", {"text": "hi"})) == "hi"
 
 
@@ -42,7 +42,7 @@ def test_the_users_client_comes_first_then_a_metadata_document_then_registration
     change_metadata(provider, client_id_metadata_document_supported=True)
     keyspan.connect(provider, "document", **options)
     keyspan.connect(provider, "own", client_id="mine", **options)
-    assert [tab.query["client_id"] for tab in browser.tabs] == list(provider.ledger.clients)[::-1]
+    assert [tab.query["client_id"] for tab in browser.tabs] == list(provider.store.clients)[::-1]
 
 
 def test_a_taken_port_is_left_for_another_unless_it_is_fixed(keyspan, provider, browser):
@@ -114,7 +114,7 @@ def test_the_user_sees_the_scopes_on_offer_and_only_those_chosen_are_asked_for(k
 
 
 def test_a_resource_with_no_path_gains_no_slash(keyspan, provider, browser):
-    provider.authority.resource = resource = provider.origin
+    provider.auth_server.resource = resource = provider.origin
     provider.fail(RESOURCE_METADATA, JSONResponse({"resource": resource, "authorization_servers": [provider.origin]}))
     keyspan.connect(provider)
     refresh_and_call(keyspan, provider)
@@ -124,7 +124,7 @@ def test_a_resource_with_no_path_gains_no_slash(keyspan, provider, browser):
 
 @pytest.mark.parametrize("resource", ["api://1234", ""])
 def test_entra_ids_settings_hold_on_authorize_token_and_refresh(keyspan, provider, browser, resource):
-    provider.authority.resource = resource or None
+    provider.auth_server.resource = resource or None
     change_metadata(provider, issuer="https://login.example/{tenantid}/v2.0", code_challenge_methods_supported=None)
     with pytest.raises(Problem, match="--issuer"):
         keyspan.connect(provider)

@@ -34,7 +34,7 @@ def test_neither_a_token_nor_a_refresh_token_follows_a_redirect_elsewhere(provid
     provider.fail("tools/call", RedirectResponse(other.url, 307), 1)
     assert "error" in assistant.start_call("echo", HI).result(30)
     provider.fail("/token", RedirectResponse(f"{other.origin}/token", 307))
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assistant.start_call("echo", HI).result(30)
     assert provider.seen("refresh_token")
     assert not other.requests
@@ -72,10 +72,10 @@ def test_a_late_401_from_the_old_origin_does_not_fetch_the_new_origins_token(key
 def test_a_secret_header_goes_to_the_server_and_not_to_its_authorization_server(keyspan, provider, providers):
     keyspan.secrets.add(KEY)
     issuer = providers()
-    issuer.authority.resource, provider.ledger = provider.url, issuer.ledger
+    issuer.auth_server.resource, provider.store = provider.url, issuer.store
     provider.fail(RESOURCE_METADATA, JSONResponse({"resource": provider.url, "authorization_servers": [issuer.origin]}))
     keyspan.ask(Connect(provider.url, Options(name="demo", way=AuthMethod.OAUTH), Secrets(headers={"X-Gateway": KEY})))
-    issuer.ledger.expire_access_tokens()
+    issuer.store.expire_access_tokens()
     assert text_of(keyspan.assistant("demo").call("echo", HI)) == "hi"
     assert {request.headers.get("x-gateway") for request in provider.requests} == {KEY}
     assert {request.headers.get("x-gateway") for request in issuer.requests} == {None}

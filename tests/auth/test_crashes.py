@@ -45,21 +45,21 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
     with subprocess.Popen(launcher, stdout=subprocess.PIPE, env=keyspan.bare_environment()) as starting:
         assert starting.stdout.readline().strip() == b"ready"
     pid = keyspan.hub_pid()
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     keyspan.control().submit(CallTool("inner", LIST))
     await asyncio.to_thread(wait_until, lambda: has_ended(pid), "the hub to die")
 
     grant = (await inner.connection.keeper.locker.record()).grant
-    assert provider.ledger.by_access_token[grant.access_token] is provider.ledger.by_refresh_token[grant.refresh_token]
-    provider.ledger.expire_access_tokens()
+    assert provider.store.by_access_token[grant.access_token] is provider.store.by_refresh_token[grant.refresh_token]
+    provider.store.expire_access_tokens()
     if STEPS[step]:
         assert await inner.call(LIST) == "5 datasets"
-        assert provider.ledger.replays == 0
+        assert provider.store.replays == 0
     else:
         browser.action = "deny"
         with pytest.raises(Refused, match="has ended"):
             await inner.call(LIST)
-        assert (inner.view.state, provider.ledger.replays) == (State.EXPIRED, 1)
+        assert (inner.view.state, provider.store.replays) == (State.EXPIRED, 1)
 
     await inner.connection.revoke()
     await inner.hub.services.vault.sweep()
@@ -71,7 +71,7 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")
 def test_a_hub_that_is_told_to_stop_first_finishes_its_refresh(keyspan, provider, assistant):
     provider.fail("refresh_token", (hold := Hold()).wait, 1)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assistant.start_call("echo", {"text": "hi"})
     assert hold.arrived.wait(30)
     psutil.Process(pid := keyspan.hub_pid()).send_signal(signal.SIGTERM)
@@ -79,4 +79,4 @@ def test_a_hub_that_is_told_to_stop_first_finishes_its_refresh(keyspan, provider
     hold.release()
     wait_until(lambda: has_ended(pid), "the hub to stop")
     assert not assistant.call("echo", {"text": "hi"}).get("isError")
-    assert (provider.ledger.refreshes, provider.ledger.replays) == (1, 0)
+    assert (provider.store.refreshes, provider.store.replays) == (1, 0)

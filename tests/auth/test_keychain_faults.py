@@ -24,7 +24,7 @@ async def provider(providers, windows_keychain, inner):
 
 
 async def call_with_a_refresh(inner, provider):
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert await inner.call(LIST) == "5 datasets"
 
 
@@ -41,18 +41,18 @@ async def test_a_token_that_cannot_be_stored_is_used_shown_and_stored_later(inne
     await eventually(lambda: not locker.unsaved, "the retry")
     await inner.stop()
     await call_with_a_refresh(inner, provider)
-    assert (provider.ledger.refreshes, provider.ledger.replays) == (3, 0)
+    assert (provider.store.refreshes, provider.store.replays) == (3, 0)
 
 
 def test_a_real_keychain_that_locks_between_refreshes_loses_nothing(keyspan, keychain, providers):
     keyspan.connect(provider := providers())
     assistant = keyspan.assistant("demo")
     keychain.lock()
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert not assistant.call("echo", {"text": "hi"}).get("isError")
     assert keyspan.connection().state is State.LOCKED
     keychain.unlock()
-    wait_until(lambda: keychain.holding(list(provider.ledger.by_refresh_token)[-1:]), "the token to be stored")
+    wait_until(lambda: keychain.holding(list(provider.store.by_refresh_token)[-1:]), "the token to be stored")
 
 
 def test_a_sign_in_moves_from_a_real_keychain_to_a_key_file_and_back(keyspan, keychain, providers):
@@ -61,7 +61,7 @@ def test_a_sign_in_moves_from_a_real_keychain_to_a_key_file_and_back(keyspan, ke
         keyspan.run("config", *command)
         assert bool(keychain.contents()) == ("unset" in command)
         keyspan.stop_hub()
-        provider.ledger.expire_access_tokens()
+        provider.store.expire_access_tokens()
         assert not keyspan.assistant("demo").call("echo", {"text": "hi"}).get("isError")
     assert (keyspan.folder / "new-key").stat().st_mode & 0o777 == 0o600
 
@@ -80,16 +80,16 @@ async def test_a_stopping_hub_stores_a_token_that_was_in_memory_only(inner, prov
     windows_keychain.changes_left = math.inf
     await inner.stop()
     await call_with_a_refresh(inner, provider)
-    assert provider.ledger.replays == 0
+    assert provider.store.replays == 0
 
 
 async def test_a_refresh_token_that_does_not_rotate_outlasts_a_failing_keychain(inner, provider, windows_keychain):
     def mint_no_refresh_token(**asked):
-        for tokens in provider.ledger.by_refresh_token.values():
+        for tokens in provider.store.by_refresh_token.values():
             asyncio.get_running_loop().call_soon(setattr, tokens, "spent", False)
-        return provider.authority.mint(**asked | {"include_refresh_token": False})
+        return provider.auth_server.mint(**asked | {"include_refresh_token": False})
 
-    provider.authority.register_token_generator("default", mint_no_refresh_token)
+    provider.auth_server.register_token_generator("default", mint_no_refresh_token)
     windows_keychain.changes_left = 0
     for _ in range(3):
         await call_with_a_refresh(inner, provider)
@@ -131,4 +131,4 @@ async def test_a_revocation_is_not_overtaken_by_a_sign_in_that_is_being_stored(i
         await asyncio.wait([connecting, revoking], timeout=0.1)
     await asyncio.gather(connecting, revoking, return_exceptions=True)
     assert inner.view.state is State.REVOKED
-    assert provider.ledger.families[-1].revoked
+    assert provider.store.families[-1].revoked

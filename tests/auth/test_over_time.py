@@ -70,11 +70,11 @@ async def test_thirty_days_of_work_sleep_outages_and_restarts_take_one_sign_in(b
             await inner.stop()
         clock.sleep((day + 1 - clock.days) * DAY)
     assert warned == [27, 28, 29]
-    assert bucky.ledger.refreshes > 50
+    assert bucky.store.refreshes > 50
 
     await clock.run(HOUR)
     assert inner.view.state is State.EXPIRED
-    assert (len(browser.tabs), bucky.ledger.replays) == (1, 0)
+    assert (len(browser.tabs), bucky.store.replays) == (1, 0)
     assert [request.status for request in bucky.seen("refresh_token")].count(400) == 1
 
 
@@ -91,9 +91,9 @@ async def work_day(bucky, inner, clock, day):
             await clock.run(1.5 * HOUR)
             outage.times = 0
         await clock.run(2 * HOUR)
-        refreshes = bucky.ledger.refreshes
+        refreshes = bucky.store.refreshes
         assert await inner.call("screenLots") == "3 lots"
-        assert bucky.ledger.refreshes == refreshes, "The call had to wait for a refresh"
+        assert bucky.store.refreshes == refreshes, "The call had to wait for a refresh"
 
 
 async def test_a_grant_that_ended_while_the_machine_was_off_opens_no_tab(bucky, inner, clock, browser):
@@ -105,7 +105,7 @@ async def test_a_grant_that_ended_while_the_machine_was_off_opens_no_tab(bucky, 
 
 
 async def test_an_end_that_the_provider_does_not_keep_to_is_forgotten(bucky, inner, clock):
-    bucky.authority.is_too_old = lambda _: False
+    bucky.auth_server.is_too_old = lambda _: False
     await clock.run(31 * DAY)
     assert (inner.view.state, inner.view.needs_user, inner.view.sign_in_by) == (State.CONNECTED, False, None)
 
@@ -133,14 +133,14 @@ async def test_an_unanswered_refresh_gets_one_last_try_once_the_token_has_run_ou
 
 
 async def test_a_token_with_no_stated_lifetime_is_used_until_it_is_refused(provider, inner, clock):
-    provider.authority.lifetime, mint = 100 * DAY, provider.authority.mint
-    provider.authority.register_token_generator("default", lambda **asked: mint(**asked) | {"expires_in": None})
+    provider.auth_server.lifetime, mint = 100 * DAY, provider.auth_server.mint
+    provider.auth_server.register_token_generator("default", lambda **asked: mint(**asked) | {"expires_in": None})
     await inner.connect(provider)
     async with errands.attached(inner.connection):
         for days, refreshes in [(99, 0), (2, 1)]:
             await clock.run(days * DAY)
             assert await inner.call("echo", '{"text": "hi"}') == "hi"
-            assert provider.ledger.refreshes == refreshes
+            assert provider.store.refreshes == refreshes
 
 
 async def test_a_registration_is_renewed_before_it_lapses_and_the_user_is_told(keyspan, providers, inner, clock):
@@ -148,11 +148,11 @@ async def test_a_registration_is_renewed_before_it_lapses_and_the_user_is_told(k
     await inner.connect(busabase, space="spc_work")
     await clock.run(300 * DAY)
     await inner.connect(busabase, name="second")
-    assert (len(busabase.ledger.clients), inner.view.needs_user) == (1, False)
+    assert (len(busabase.store.clients), inner.view.needs_user) == (1, False)
 
     await clock.run(63 * DAY)
     assert "Sign in again before then" in inner.view.detail
     await inner.connect(busabase)
-    assert len(busabase.ledger.clients) == 2
+    assert len(busabase.store.clients) == 2
     await clock.run(10 * DAY)
     assert await inner.call("bases_list") == "Done in spc_work."

@@ -37,7 +37,7 @@ def test_a_call_that_waits_to_retry_a_renewal_is_answered_when_its_connection_is
     control = keyspan.control()
     assistant.call("echo", HI)
     provider.fail("refresh_token", MAINTENANCE)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     for _ in range(2):
         assert "error" in assistant.start_call("echo", HI).result(PATIENCE)
     earlier = len(provider.seen("tools/call"))
@@ -77,7 +77,7 @@ def test_no_tab_opens_for_a_connection_that_has_left_the_config(keyspan, provide
 
     assistant.call("echo", HI)
     provider.fail("refresh_token", refuse_late)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     call = assistant.start_call("echo", HI)
     assert hold.arrived.wait(PATIENCE)
     ConfigFile(keyspan.config).remove("demo")

@@ -16,13 +16,13 @@ HI_TEXT = '{"text": "hi"}'
 
 def test_fifty_calls_that_meet_an_expired_token_share_one_refresh_even_if_some_401s_are_late(provider, assistant):
     async def late(_):
-        while not provider.ledger.refreshes:
+        while not provider.store.refreshes:
             await asyncio.sleep(0.01)
         await asyncio.sleep(0.1)
         return Response(status_code=401)
 
     assistant.call("echo", HI)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     provider.fail("tools/call", late, 10)
     calls = [assistant.start_call("echo", {"text": str(number)}) for number in range(50)]
     assert [text_of(call.result(30)["result"]) for call in calls] == [str(number) for number in range(50)]
@@ -31,9 +31,9 @@ def test_fifty_calls_that_meet_an_expired_token_share_one_refresh_even_if_some_4
 
 def test_every_401_on_a_token_that_has_worked_earns_a_refresh_on_a_new_connection(provider, assistant, browser):
     for _ in range(8):
-        provider.ledger.expire_access_tokens()
+        provider.store.expire_access_tokens()
         assert text_of(assistant.call("echo", HI)) == "hi"
-    assert (provider.ledger.refreshes, len(browser.tabs)) == (8, 1)
+    assert (provider.store.refreshes, len(browser.tabs)) == (8, 1)
     peers = [request.peer for request in provider.requests]
     assert {peers.count(request.peer) for request in provider.seen("refresh_token")} == {1}
 
@@ -43,7 +43,7 @@ def test_a_server_that_refuses_every_token_does_not_cause_a_storm(keyspan, provi
     fault = provider.fail("tools/call", Response(status_code=401))
     for _ in range(5):
         assert assistant.call("echo", HI)["isError"]
-    assert provider.ledger.refreshes <= 3
+    assert provider.store.refreshes <= 3
     assert len(browser.tabs) == 2
     fault.times = 0
     assert text_of(assistant.call("echo", HI)) == "hi"
@@ -52,7 +52,7 @@ def test_a_server_that_refuses_every_token_does_not_cause_a_storm(keyspan, provi
 
 def test_a_503_page_keeps_the_tokens_and_the_retry_comes_within_seconds(keyspan, provider, assistant, browser):
     provider.fail("refresh_token", MAINTENANCE, 1)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert "still signed in" in assistant.start_call("echo", HI).result(30)["error"]["message"]
     assert text_of(assistant.call("echo", HI)) == "hi"
     first, second = provider.seen("refresh_token")
@@ -73,7 +73,7 @@ def test_a_503_page_keeps_the_tokens_and_the_retry_comes_within_seconds(keyspan,
 async def test_an_outage_of_the_token_endpoint_is_not_a_sign_out(provider, inner, reply):
     await inner.connect(provider)
     provider.fail("refresh_token", reply, 1)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     with pytest.raises(Unavailable):
         await inner.call("echo", HI_TEXT)
     await inner.stop()
@@ -83,7 +83,7 @@ async def test_an_outage_of_the_token_endpoint_is_not_a_sign_out(provider, inner
 async def test_retry_after_is_honoured(provider, inner):
     await inner.connect(provider)
     provider.fail("refresh_token", Response(status_code=429, headers={"Retry-After": "120"}))
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     for _ in range(3):
         with pytest.raises(Unavailable):
             await inner.call("echo", HI_TEXT)
@@ -95,7 +95,7 @@ async def test_a_refusal_is_final_even_after_a_restart(provider, inner, browser,
     await inner.connect(provider)
     browser.action = "deny"
     provider.fail("refresh_token", JSONResponse({"error": error}, status), 1)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     for _ in range(2):
         with pytest.raises(Refused, match="has ended"):
             await inner.call("echo", HI_TEXT)
@@ -108,8 +108,8 @@ async def test_a_new_token_is_stored_before_it_is_used(provider, windows_keychai
     await inner.connect(provider)
     stored = []
     provider.fail("tools/call", lambda request: stored.append((request, "".join(windows_keychain.entries.values()))))
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     await inner.call("echo", HI_TEXT)
     request, entries = stored[-1]
-    assert provider.ledger.refreshes == 1
+    assert provider.store.refreshes == 1
     assert request.headers["authorization"].removeprefix("Bearer ") in entries

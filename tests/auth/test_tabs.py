@@ -36,13 +36,13 @@ def test_a_slow_sign_in_outlives_an_assistant_that_restarts_in_a_loop(provider, 
         assistant.close()
     assert "Connected" in browser.tab().finish().text
     assert text_of(newcomer().call("echo", HI)) == "hi"
-    assert len(browser.tabs) == len(provider.ledger.clients) == 1
+    assert len(browser.tabs) == len(provider.store.clients) == 1
 
 
 async def test_a_call_that_outwaits_the_sign_in_says_so_and_the_sign_in_goes_on(provider, inner, browser, monkeypatch):
     await inner.connect(provider)
     monkeypatch.setattr("keyspan.hub.attachment.WAIT_SECONDS", 0)
-    provider.ledger.families[0].revoked = True
+    provider.store.families[0].revoked = True
     with pytest.raises(Refused, match="waiting for the user"):
         await inner.call("echo", '{"text": "hi"}')
     await inner.connection.desk.attempt.task
@@ -85,7 +85,7 @@ def test_cancel_ends_the_wait_and_closes_the_listener(keyspan, browser, newcomer
 def test_an_ended_grant_opens_a_tab_for_a_tool_call_and_nothing_else(keyspan, provider, browser):
     keyspan.connect(provider)
     keyspan.stop_hub()
-    provider.ledger.families[0].revoked = True
+    provider.store.families[0].revoked = True
     keyspan.control(Role.TRAY)
     assistant = keyspan.assistant("demo")
     assert "echo" in assistant.tools()

@@ -1,6 +1,6 @@
 import pytest
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 
 URL = "http://127.0.0.1:9/mcp"
 

@@ -5,7 +5,7 @@ import httpx2
 import pytest
 from starlette.responses import JSONResponse
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 from keyspan.ipc.views import State
 from tests.support.waiting import wait_until
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from keyspan.demo.ledger import Account
 from keyspan.demo.notes import READ_ONLY
+from keyspan.demo.store import Account
 from tests.support.programs import linux_only
 
 NOTE = '{"title": "Plan"}'

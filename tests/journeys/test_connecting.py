@@ -24,7 +24,7 @@ def test_the_command_line_covers_a_connections_whole_life(keyspan, provider):
 
     keyspan.run("remove", "notes")
     assert keyspan.json("list") == []
-    assert [family.revoked for family in provider.ledger.families] == [True]
+    assert [family.revoked for family in provider.store.families] == [True]
 
 
 def test_the_browser_is_sent_with_pkce_state_and_resource_and_comes_back_on_loopback(keyspan, provider, browser):
@@ -61,7 +61,7 @@ def test_bridges_given_a_new_url_at_once_share_one_sign_in(keyspan, provider, br
         assistant.handshake()
     for assistant in assistants:
         assert text_of(assistant.call("echo", {"text": "hi"})) == "hi"
-    assert (len(browser.tabs), len(provider.ledger.clients), len(keyspan.json("list"))) == (1, 1, 1)
+    assert (len(browser.tabs), len(provider.store.clients), len(keyspan.json("list"))) == (1, 1, 1)
 
 
 def test_a_tool_not_marked_read_only_is_refused_when_nobody_can_be_asked(keyspan, provider):

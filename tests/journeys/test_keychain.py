@@ -7,10 +7,10 @@ from tests.support.programs import linux_only
 
 def test_a_rotation_leaves_only_the_newest_tokens_in_the_keychain(keyspan, provider, keychain):
     keyspan.connect(provider)
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     keyspan.assistant("demo").call("echo", {"text": "hi"})
     keyspan.stop_hub()
-    old, new = provider.ledger.by_refresh_token
+    old, new = provider.store.by_refresh_token
     assert keychain.holding([old, new]) == [new]
 
 

@@ -31,13 +31,13 @@ def test_twenty_bridges_call_through_twenty_rotations(keyspan, provider, browser
         try:
             for rotation in range(1, 21):
                 each_gets_an_answer()
-                provider.ledger.expire_access_tokens()
-                wait_until(lambda wanted=rotation: provider.ledger.refreshes >= wanted, f"rotation {rotation}")
+                provider.store.expire_access_tokens()
+                wait_until(lambda wanted=rotation: provider.store.refreshes >= wanted, f"rotation {rotation}")
         finally:
             done.set()
     for call in calls:
         call.result()
-    assert (provider.ledger.refreshes, provider.ledger.replays, len(browser.tabs)) == (20, 0, 1)
+    assert (provider.store.refreshes, provider.store.replays, len(browser.tabs)) == (20, 0, 1)
     assert len(provider.calls("echo")) == sum(answered)
 
 
@@ -45,15 +45,15 @@ def test_an_attached_assistants_token_is_refreshed_ahead_of_expiry(keyspan, prov
     provider = providers(lifetime=6)
     keyspan.connect(provider)
     keyspan.assistant("demo")
-    wait_until(lambda: provider.ledger.refreshes)
-    first, *_ = provider.ledger.by_access_token.values()
+    wait_until(lambda: provider.store.refreshes)
+    first, *_ = provider.store.by_access_token.values()
     assert provider.seen("refresh_token")[0].time < first.expires_at
 
 
 def test_a_rotated_token_survives_the_hubs_death(keyspan, provider, browser):
     keyspan.connect(provider)
     for _ in range(2):
-        provider.ledger.expire_access_tokens()
+        provider.store.expire_access_tokens()
         assert text_of(keyspan.assistant("demo").call("echo", {"text": "hi"})) == "hi"
         keyspan.kill_hub()
-    assert (provider.ledger.refreshes, provider.ledger.replays, len(browser.tabs)) == (2, 0, 1)
+    assert (provider.store.refreshes, provider.store.replays, len(browser.tabs)) == (2, 0, 1)

@@ -21,7 +21,7 @@ def test_revoke_holds_for_running_bridges_until_the_user_signs_in(keyspan, provi
     keyspan.run("revoke", "demo")
     for assistant in assistants:
         assert_refused(assistant)
-    assert [family.revoked for family in provider.ledger.families] == [True]
+    assert [family.revoked for family in provider.store.families] == [True]
     assert (len(provider.seen("tools/call")), len(browser.tabs)) == (2, 1)
 
     keyspan.run("connect", "demo")

@@ -30,11 +30,11 @@ def certificate(ca_file):
 def go_through_every_leg(keyspan, provider, environment=None):
     keyspan.run("connect", provider.url, "--name", "demo", env=environment)
     keyspan.stop_hub()
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert text_of(keyspan.assistant("demo").call("echo", {"text": "hi"})) == "hi"
     assert [check for check in keyspan.ask(Diagnose("demo")) if not check.ok] == []
     assert keyspan.ask(Revoke("demo")).complete
-    assert provider.ledger.refreshes == 1
+    assert provider.store.refreshes == 1
     assert not provider.seen(lambda request: "proxy-authorization" in request.headers)
 
 

@@ -6,9 +6,9 @@ import time
 from mcp.server.mcpserver.exceptions import ToolError
 from starlette.responses import JSONResponse, Response
 
-from keyspan.demo.ledger import Client
 from keyspan.demo.notes import READ_ONLY
-from tests.providers.hosted import DAY, Hosted, HostedAuthority, oauth_error
+from keyspan.demo.store import Client
+from tests.providers.hosted import DAY, Hosted, HostedAuthServer, oauth_error
 
 EXPORT = "reports:export"
 """The real name is not published, so Keyspan must learn it from the challenge."""
@@ -16,7 +16,7 @@ EXPORT = "reports:export"
 _SCOPES = {"screenLots": "mcp", "produceProjectReport": EXPORT}
 
 
-class _Authority(HostedAuthority):
+class _AuthServer(HostedAuthServer):
     folder = "/oauth"
 
     def __init__(self, *arguments):
@@ -46,7 +46,7 @@ class _Authority(HostedAuthority):
         )
 
     def is_too_old(self, refresh_token):
-        by_token = self.ledger.by_refresh_token
+        by_token = self.store.by_refresh_token
         if refresh_token not in by_token:
             return False
         first = next(token for token, tokens in by_token.items() if tokens.family is by_token[refresh_token].family)
@@ -57,7 +57,7 @@ class Bucky(Hosted):
     def __init__(self, **options):
         scopes = {"mcp": "Use the tools", EXPORT: "Export reports"}
         http = {"stateless_http": True}
-        super().__init__(id="bucky", path="/api/mcp", scopes=scopes, authority=_Authority, http=http, **options)
+        super().__init__(id="bucky", path="/api/mcp", scopes=scopes, auth_server=_AuthServer, http=http, **options)
         self.free_calls = 100
         """How many more calls it takes from someone who is signed out."""
 
@@ -78,7 +78,7 @@ class Bucky(Hosted):
     async def intercept(self, request):
         if refusal := await super().intercept(request):
             return refusal
-        if request.matches("refresh_token") and self.authority.is_too_old(request.form["refresh_token"]):
+        if request.matches("refresh_token") and self.auth_server.is_too_old(request.form["refresh_token"]):
             return oauth_error("invalid_grant")
         return None
 

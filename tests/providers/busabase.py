@@ -13,15 +13,15 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from starlette.responses import JSONResponse
 
-from keyspan.demo.ledger import Account, Client
 from keyspan.demo.notes import READ_ONLY
-from tests.providers.hosted import DAY, Hosted, HostedAuthority, oauth_error
+from keyspan.demo.store import Account, Client
+from tests.providers.hosted import DAY, Hosted, HostedAuthServer, oauth_error
 
 _REGISTRATIONS_PER_HOUR = 20
 _GRANTS = ["authorization_code", "refresh_token"]
 
 
-class _Authority(HostedAuthority):
+class _AuthServer(HostedAuthServer):
     folder = "/api/oauth"
 
     def __init__(self, *arguments):
@@ -56,7 +56,7 @@ class _Authority(HostedAuthority):
             grant_types=_GRANTS,
             scopes=self.scopes,
         )
-        self.ledger.clients[client.id], self.registered_at[client.id] = client, time.time()
+        self.store.clients[client.id], self.registered_at[client.id] = client, time.time()
         return JSONResponse(asked | {"client_id": client.id, "client_id_expires_at": int(self._end(client.id))}, 201)
 
     def _end(self, client_id):
@@ -86,7 +86,7 @@ class Busabase(Hosted):
             Account(id="ann", email="ann@example.com", spaces={"spc_home": "Home", "spc_work": "Work"}),
             Account(id="bob", email="bob@example.com", spaces={"spc_bob": "Bob's"}),
         ]
-        super().__init__(id="busabase", path="/api/mcp", accounts=accounts, authority=_Authority, **options)
+        super().__init__(id="busabase", path="/api/mcp", accounts=accounts, auth_server=_AuthServer, **options)
         self.spaces_used = []
         self._key_owners = {}
         self.mcp.add_tool(self.auth_verify, structured_output=False)
@@ -128,7 +128,7 @@ class Busabase(Hosted):
     async def intercept(self, request):
         if refusal := await super().intercept(request):
             return refusal
-        return self.authority.register(request.json) if request.path == "/register" else None
+        return self.auth_server.register(request.json) if request.path == "/register" else None
 
     def admit(self, request):
         return None if self._account(request.headers) else self.challenge()

@@ -8,12 +8,12 @@ from mcp.types import CallToolResult, TextContent
 from starlette.responses import RedirectResponse
 
 from keyspan.demo.notes import READ_ONLY
-from tests.providers.hosted import Hosted, HostedAuthority
+from tests.providers.hosted import Hosted, HostedAuthServer
 
 NOT_FOUND = {"error": {"code": "dataset_not_found", "message": "Dataset not found", "status": 404}}
 
 
-class _Authority(HostedAuthority):
+class _AuthServer(HostedAuthServer):
     folder = "/mcp/oauth"
 
     def new_token(self, kind):
@@ -24,7 +24,7 @@ class _Authority(HostedAuthority):
 
 class Buzzabout(Hosted):
     def __init__(self, **options):
-        super().__init__(id="buzzabout", path="/mcp/", authority=_Authority, **options)
+        super().__init__(id="buzzabout", path="/mcp/", auth_server=_AuthServer, **options)
         self.valid_keys = set()
 
         @self.mcp.tool(name="buzzabout__list_datasets", annotations=READ_ONLY)

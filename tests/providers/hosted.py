@@ -7,7 +7,7 @@ import tomllib
 from mcp.server import MCPServer
 from starlette.responses import JSONResponse, Response
 
-from keyspan.demo.authority import Authority
+from keyspan.demo.auth_server import AuthServer
 from keyspan.system.files import RESOURCES
 from tests.support.provider import WatchedProvider
 
@@ -20,7 +20,7 @@ def oauth_error(code, status=400):
     return JSONResponse({"error": code}, status)
 
 
-class HostedAuthority(Authority):
+class HostedAuthServer(AuthServer):
     folder = ""
     """Where its endpoints are, so that only a client that reads the metadata finds them."""
 
@@ -59,7 +59,7 @@ class Hosted(WatchedProvider):
         return tomllib.loads(shipped) | {"url": self.url}
 
     def tokens_of(self, headers):
-        return self.ledger.live(headers.get("authorization", "").removeprefix("Bearer "))
+        return self.store.live(headers.get("authorization", "").removeprefix("Bearer "))
 
     def challenge(self, status=401, **more):
         fields = more | {"resource_metadata": self.origin + RESOURCE_METADATA + self.path}
@@ -82,7 +82,7 @@ class Hosted(WatchedProvider):
     def app(self):
         """Requests are seen under the demo provider's paths, such as /token."""
         inner = super().app()
-        paths = dict.fromkeys(_ENDPOINTS, "/guessed") | {self.authority.folder + path: path for path in _ENDPOINTS}
+        paths = dict.fromkeys(_ENDPOINTS, "/guessed") | {self.auth_server.folder + path: path for path in _ENDPOINTS}
 
         async def moved(scope, receive, send):
             await inner(scope | {"path": paths.get(scope.get("path"), scope.get("path"))}, receive, send)

@@ -41,7 +41,7 @@ def test_open_tools_work_signed_out_and_protected_calls_share_one_sign_in(keyspa
 
     calls = [assistant.start_call("screenLots") for _ in range(3)]
     assert [text_of(call.result(30)["result"]) for call in calls] == ["3 lots"] * 3
-    assert len(browser.tabs) == len(bucky.ledger.clients) == 1
+    assert len(browser.tabs) == len(bucky.store.clients) == 1
     assert len(bucky.calls("screenLots")) == 3
 
 
@@ -83,7 +83,7 @@ def test_a_refused_step_up_leaves_the_old_grant_working_and_is_not_asked_again(s
 
 
 def test_a_step_up_that_does_not_bring_the_scope_is_not_repeated(bucky, signed_in, browser):
-    bucky.authority.scopes.remove(EXPORT)
+    bucky.auth_server.scopes.remove(EXPORT)
     for _ in range(2):
         assert "did not help" in text_of(signed_in.call("produceProjectReport"))
     assert len(browser.tabs) == 2
@@ -91,11 +91,11 @@ def test_a_step_up_that_does_not_bring_the_scope_is_not_repeated(bucky, signed_i
 
 def test_only_the_newest_refresh_token_is_sent_with_the_resource_and_never_an_origin(keyspan, bucky, signed_in):
     for _ in range(2):
-        bucky.ledger.expire_access_tokens()
+        bucky.store.expire_access_tokens()
         assert text_of(signed_in.call("screenLots")) == "3 lots"
         keyspan.kill_hub()
         keyspan.connection("bucky")
-    assert (bucky.ledger.refreshes, bucky.ledger.replays) == (2, 0)
+    assert (bucky.store.refreshes, bucky.store.replays) == (2, 0)
     assert {request.form["resource"] for request in bucky.seen("/token")} == {bucky.url}
     assert not bucky.seen(lambda request: "origin" in request.headers)
 
@@ -103,7 +103,7 @@ def test_only_the_newest_refresh_token_is_sent_with_the_resource_and_never_an_or
 def test_after_revoking_at_the_provider_open_tools_go_on_and_a_protected_one_signs_in(
     keyspan, bucky, signed_in, browser
 ):
-    bucky.ledger.families[0].revoked = True
+    bucky.store.families[0].revoked = True
     assert text_of(signed_in.call("getFeasibilitySnapshot", SITE)) == "1 Main St is feasible."
     assert (keyspan.connection("bucky").state, len(browser.tabs)) == (State.EXPIRED, 1)
     assert text_of(signed_in.call("screenLots")) == "3 lots"
@@ -119,7 +119,7 @@ def hurry(keyspan, bucky, limit):
 def test_a_running_hub_refreshes_an_idle_connection(keyspan, bucky, browser):
     hurry(keyspan, bucky, "idle-days")
     keyspan.connect("bucky", "bucky")
-    wait_until(lambda: bucky.ledger.refreshes >= 2, "the refreshes")
+    wait_until(lambda: bucky.store.refreshes >= 2, "the refreshes")
     assert len(browser.tabs) == 1
 
 
@@ -160,9 +160,9 @@ def test_a_pasted_key_is_refused_with_the_reason_and_never_sent(keyspan, bucky, 
 
 def test_the_shipped_metadata_document_replaces_registration(keyspan, bucky, browser):
     document = json.loads((RESOURCES / "client-metadata.json").read_text())
-    bucky.authority.documents[url := document["client_id"]] = document
+    bucky.auth_server.documents[url := document["client_id"]] = document
     keyspan.connect("bucky", "bucky", client_metadata_url=url, redirect_uri=free_redirect_uri())
-    bucky.ledger.expire_access_tokens()
+    bucky.store.expire_access_tokens()
     assert text_of(keyspan.assistant("bucky").call("screenLots")) == "3 lots"
     assert browser.tab().query["client_id"] == url
     assert not bucky.seen("/register")

@@ -45,7 +45,7 @@ def test_connect_follows_discovery_verifies_the_token_and_labels_the_account(key
 
 @pytest.mark.parametrize("issuer", ["https://elsewhere.example", None])
 def test_a_token_from_another_issuer_or_none_is_never_used(keyspan, busabase, browser, issuer):
-    busabase.authority.named_issuer = issuer
+    busabase.auth_server.named_issuer = issuer
     with pytest.raises(Problem, match="mismatch"):
         keyspan.connect("busabase", "busabase")
     assert not busabase.seen(lambda request: "authorization" in request.headers)
@@ -54,10 +54,10 @@ def test_a_token_from_another_issuer_or_none_is_never_used(keyspan, busabase, br
 
 
 def test_a_refreshed_token_from_another_issuer_is_never_used(keyspan, busabase, assistant, browser):
-    busabase.authority.named_issuer, browser.action = "https://elsewhere.example", "deny"
-    busabase.ledger.expire_access_tokens()
+    busabase.auth_server.named_issuer, browser.action = "https://elsewhere.example", "deny"
+    busabase.store.expire_access_tokens()
     assert assistant.call("bases_list")["isError"]
-    _, untrusted = busabase.ledger.by_access_token
+    _, untrusted = busabase.store.by_access_token
     assert not busabase.seen(lambda request: untrusted in request.headers.get("authorization", ""))
 
 
@@ -67,7 +67,7 @@ def test_a_token_that_cannot_list_tools_fails_the_connection_and_is_revoked(keys
         keyspan.connect("busabase", "busabase")
     assert "Not connected" in browser.tab().page().text
     assert keyspan.connection("busabase").state is State.NEW
-    wait_until(lambda: busabase.ledger.families[0].revoked, "the grant to be revoked")
+    wait_until(lambda: busabase.store.families[0].revoked, "the grant to be revoked")
 
 
 def test_one_registration_serves_retries_accounts_and_restarts(keyspan, busabase, browser):
@@ -90,7 +90,7 @@ def test_one_registration_serves_retries_accounts_and_restarts(keyspan, busabase
 
 
 def test_a_forgotten_client_is_registered_anew_at_the_next_attempt(keyspan, busabase, assistant, browser):
-    busabase.ledger.clients.clear()
+    busabase.store.clients.clear()
     assert abandon_sign_in(keyspan, browser).finish().status == 400
     assert keyspan.connect("busabase", "busabase").state is State.CONNECTED
     assert len(busabase.seen("/register")) == 2
@@ -105,7 +105,7 @@ def test_abandoned_sign_ins_stay_far_below_the_registration_limit(keyspan, busab
 def test_a_refused_refresh_is_final(keyspan, busabase, assistant, browser):
     browser.action = "deny"
     busabase.fail("refresh_token", oauth_error("invalid_grant"), 1)
-    busabase.ledger.expire_access_tokens()
+    busabase.store.expire_access_tokens()
     for _ in range(2):
         assert "has ended" in text_of(assistant.call("bases_list"))
     assert keyspan.connection("busabase").state is State.EXPIRED
@@ -115,7 +115,7 @@ def test_a_refused_refresh_is_final(keyspan, busabase, assistant, browser):
 def test_a_refresh_token_whose_reply_was_lost_is_never_sent_again(keyspan, busabase, assistant, browser):
     browser.action = "deny"
     busabase.fail("refresh_token", lose_reply(busabase), 1)
-    busabase.ledger.expire_access_tokens()
+    busabase.store.expire_access_tokens()
     assistant.start_call("bases_list").result(30)
     keyspan.stop_hub()
     assert "has ended" in text_of(keyspan.assistant("busabase").call("bases_list"))
@@ -124,7 +124,7 @@ def test_a_refresh_token_whose_reply_was_lost_is_never_sent_again(keyspan, busab
 
 def test_a_refresh_token_is_sent_again_once_the_server_has_said_it_was_unavailable(busabase, assistant, browser):
     busabase.fail("refresh_token", oauth_error("temporarily_unavailable", 503), 1)
-    busabase.ledger.expire_access_tokens()
+    busabase.store.expire_access_tokens()
     assistant.start_call("bases_list").result(30)
     assert text_of(assistant.call("bases_list")) == "Done in spc_work."
     assert (len(busabase.seen("refresh_token")), len(browser.tabs)) == (2, 1)

@@ -18,7 +18,7 @@ def connect_with(keyspan, key, target="buzzabout", code=0):
 def test_an_assistants_first_use_signs_in_from_the_challenge(keyspan, buzzabout, browser, slash):
     assistant = keyspan.assistant(buzzabout.url.rstrip("/") + slash, env={"BROWSER": browser.command})
     assert LIST in assistant.tools()
-    buzzabout.ledger.expire_access_tokens()
+    buzzabout.store.expire_access_tokens()
     assert text_of(assistant.call(LIST, {"limit": 2})) == "2 datasets"
     [tab] = browser.tabs
     assert tab.url.startswith(f"{buzzabout.origin}/mcp/oauth/authorize?")
@@ -53,9 +53,9 @@ def test_a_key_is_kept_in_the_keychain_and_replaced_only_by_one_that_works(keysp
 
 def test_changing_the_way_to_sign_in_deletes_the_old_credential(keyspan, buzzabout, keychain):
     keyspan.run("connect", "buzzabout")
-    [token] = buzzabout.ledger.by_refresh_token
+    [token] = buzzabout.store.by_refresh_token
     connect_with(keyspan, key := buzzabout.new_key())
-    wait_until(lambda: buzzabout.ledger.families[0].revoked, "the grant to be revoked")
+    wait_until(lambda: buzzabout.store.families[0].revoked, "the grant to be revoked")
     keyspan.stop_hub()
     assert token not in "".join(keychain.contents())
 

@@ -42,7 +42,7 @@ def test_make_the_keychain_sample(server, keyspan, keychain):
 
 def use(keyspan, server):
     server.keys.append(API_KEY)
-    server.authority.lifetime = 300
+    server.auth_server.lifetime = 300
     keyspan.add_to_catalog(server)
     keyspan.connect(server, space="team")
     secrets = Secrets(api_key=API_KEY, headers={"X-Tenant": TENANT})
@@ -62,7 +62,7 @@ def keep(name, keyspan, server, *left_out):
     shutil.rmtree(SAMPLES / name, ignore_errors=True)
     ignored = shutil.ignore_patterns("run", "logs", "*.lock", *left_out)
     home = Path(shutil.copytree(keyspan.home, SAMPLES / name / "home", ignore=ignored))
-    [client], [token] = server.ledger.clients, server.ledger.by_refresh_token
+    [client], [token] = server.store.clients, server.store.by_refresh_token
     write(home.with_name("issued.json"), {"client_id": client, "refresh_token": token})
     return home
 

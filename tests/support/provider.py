@@ -1,7 +1,7 @@
 """The demo provider, watched, with switches for faults.
 
 To imitate another provider, subclass it: override `catalog_entry`, `intercept` or `verify_token`, add tools to `mcp`,
-or pass a subclass of Authority. `ledger` counts clients, families (sign-ins), refreshes and replays.
+or pass a subclass of AuthServer. `store` counts clients, families (sign-ins), refreshes and replays.
 """
 
 import inspect
@@ -71,7 +71,7 @@ class WatchedProvider(Provider):
         """`keys` are accepted as bearer tokens. `http` holds the SDK's options, such as json_response."""
         self.id = id
         super().__init__(**options)
-        self.authority.lifetime = lifetime
+        self.auth_server.lifetime = lifetime
         self.keys = list(keys)
         self.requests = []
         self._http = http or {}
@@ -84,12 +84,12 @@ class WatchedProvider(Provider):
 
     @property
     def secrets(self):
-        client_secrets = [client.secret for client in self.ledger.clients.values() if client.secret]
-        return [*self.ledger.by_access_token, *self.ledger.by_refresh_token, *self.keys, *client_secrets]
+        client_secrets = [client.secret for client in self.store.clients.values() if client.secret]
+        return [*self.store.by_access_token, *self.store.by_refresh_token, *self.keys, *client_secrets]
 
     def __exit__(self, *_):
         super().__exit__()
-        ISSUED.update(self.ledger.by_access_token, self.ledger.by_refresh_token)
+        ISSUED.update(self.store.by_access_token, self.store.by_refresh_token)
 
     def seen(self, what):
         return [request for request in list(self.requests) if request.matches(what)]

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocumentFragment
 from PySide6.QtWidgets import QLabel
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 from keyspan.tray.kit.literal import for_desktop, for_panel
 from tests.tray.support.user import item_of
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import click
 
 from keyspan.demo.provider import Provider
-from keyspan.demo.tour import tour
 from keyspan.demo.visitor import visitor
+from keyspan.demo.walkthrough import tour
 from keyspan.errors import HubDown
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import SetSetting, Stop

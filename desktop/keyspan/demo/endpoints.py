@@ -11,14 +11,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from keyspan.demo.authority import Authority
-from keyspan.demo.ledger import Account, Client
+from keyspan.demo.auth_server import AuthServer
 from keyspan.demo.page import page
+from keyspan.demo.store import Account, Client
 
 
 class Endpoints:
-    def __init__(self, authority: Authority, accounts: list[Account], meanings: dict[str, str]) -> None:
-        self._authority = authority
+    def __init__(self, auth_server: AuthServer, accounts: list[Account], meanings: dict[str, str]) -> None:
+        self._auth_server = auth_server
         self._accounts = accounts
         self._meanings = meanings
 
@@ -32,7 +32,7 @@ class Endpoints:
         ]
 
     async def _metadata(self, _: Request) -> Response:
-        return JSONResponse(self._authority.metadata())
+        return JSONResponse(self._auth_server.metadata())
 
     async def _register(self, request: Request) -> Response:
         body = None
@@ -40,26 +40,26 @@ class Endpoints:
             body = await request.json()
         registration = JsonRequest(request.method, str(request.url), request.headers)
         registration.payload = _JsonBody(body)
-        return self._authority.create_endpoint_response("client_registration", registration)
+        return self._auth_server.create_endpoint_response("client_registration", registration)
 
     async def _token(self, request: Request) -> Response:
-        return self._authority.create_token_response(_FormRequest(request, await _form(request)))
+        return self._auth_server.create_token_response(_FormRequest(request, await _form(request)))
 
     async def _revoke(self, request: Request) -> Response:
-        return self._authority.create_endpoint_response("revocation", _FormRequest(request, await _form(request)))
+        return self._auth_server.create_endpoint_response("revocation", _FormRequest(request, await _form(request)))
 
     async def _authorize(self, request: Request) -> Response:
         asked = _FormRequest(request, dict(request.query_params))
         try:
-            grant = self._authority.get_consent_grant(asked, end_user=self._accounts[0])
+            grant = self._auth_server.get_consent_grant(asked, end_user=self._accounts[0])
         except OAuth2Error as error:
-            return self._authority.handle_error_response(asked, error)
+            return self._auth_server.handle_error_response(asked, error)
         if request.method != "POST":
             return self._consent_page(asked.client, asked.scope)
         answer = await _form(request)
         chosen = next((account for account in self._accounts if account.id == answer.get("account")), None)
         allowed = chosen if answer.get("decision") == "allow" else None
-        return self._authority.create_authorization_response(asked, grant_user=allowed, grant=grant)
+        return self._auth_server.create_authorization_response(asked, grant_user=allowed, grant=grant)
 
     def _consent_page(self, client: Client, scope: str | None) -> Response:
         permissions = "".join(

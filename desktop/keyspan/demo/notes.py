@@ -14,8 +14,8 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from keyspan.demo.ledger import Account
 from keyspan.demo.page import page
+from keyspan.demo.store import Account
 
 SpaceId = Annotated[str, Field(description="The id of a space, from whoami")]
 

@@ -10,11 +10,11 @@ from mcp.server.auth.settings import AuthSettings
 from starlette.types import ASGIApp
 
 from keyspan import __version__
-from keyspan.demo.authority import Authority
+from keyspan.demo.auth_server import AuthServer
 from keyspan.demo.endpoints import Endpoints
-from keyspan.demo.ledger import Account
 from keyspan.demo.loopback import LoopbackServer, listen
 from keyspan.demo.notes import Notes
+from keyspan.demo.store import Account
 
 
 class Provider:
@@ -29,7 +29,7 @@ class Provider:
         path: str = "/mcp",
         scopes: dict[str, str] | None = None,
         accounts: list[Account] | None = None,
-        authority: type[Authority] = Authority,
+        auth_server: type[AuthServer] = AuthServer,
     ) -> None:
         """`scopes` holds meanings by name. The server requires the first."""
         self._listener = listen()
@@ -42,14 +42,14 @@ class Provider:
         self.accounts = accounts or [
             Account(id="you", email="you@example.com", spaces={"personal": "Personal", "team": "Team"})
         ]
-        self.authority = authority(self.origin, self.url, list(self.scopes))
-        self.ledger = self.authority.ledger
+        self.auth_server = auth_server(self.origin, self.url, list(self.scopes))
+        self.store = self.auth_server.store
         self.notes = Notes(self.origin, self.accounts)
         auth = {
             "issuer_url": self.origin,
             "resource_server_url": self.url,
             "required_scopes": self.default_scopes,
-            "validate_token_resource": False,  # The authority issues tokens for no other resource.
+            "validate_token_resource": False,  # The auth_server issues tokens for no other resource.
         }
         self.mcp = MCPServer(
             self.id,
@@ -64,11 +64,11 @@ class Provider:
     def app(self, **options: Any) -> ASGIApp:
         """`options` are those of the SDK's `streamable_http_app`."""
         app = self.mcp.streamable_http_app(streamable_http_path=self.path, **options)
-        app.router.routes += Endpoints(self.authority, self.accounts, self.scopes).routes()
+        app.router.routes += Endpoints(self.auth_server, self.accounts, self.scopes).routes()
         return app
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        if not (tokens := self.ledger.live(token)):
+        if not (tokens := self.store.live(token)):
             return None
         family = tokens.family
         return AccessToken(

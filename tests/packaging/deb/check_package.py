@@ -94,7 +94,7 @@ def test_an_upgrade_goes_unnoticed_by_a_running_assistant(keyspan, provider, key
     keyspan.run("hub", "start")  # A hub that has yet to load its slow modules, and a bridge that did not start it.
     assistant = settled(keyspan.assistant("demo"))
     old_hub = keyspan.hub_pid()
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
 
     run("dpkg", "--install", next_deb)
 
@@ -103,7 +103,7 @@ def test_an_upgrade_goes_unnoticed_by_a_running_assistant(keyspan, provider, key
     assert keyspan.ask(About()).version == "99.0.0"
     assert keyspan.assistant("demo").call("delete_note", {"title": "Welcome"})["isError"]
     assert not provider.calls("delete_note")
-    assert (len(keyspan.browser.tabs), provider.ledger.refreshes, provider.ledger.replays) == (1, 1, 0)
+    assert (len(keyspan.browser.tabs), provider.store.refreshes, provider.store.replays) == (1, 1, 0)
 
 
 def test_removal_stops_the_hub_and_leaves_only_the_users_data(keyspan, provider, deb, restored):

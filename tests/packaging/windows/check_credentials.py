@@ -37,21 +37,21 @@ def text_in(entries):
 def test_a_sign_in_is_used_refreshed_and_revoked_through_the_frozen_bridge(keyspan, provider, credentials):
     keyspan.add_to_catalog(provider)
     keyspan.run("connect", "demo", "--space", "team")
-    [first] = provider.ledger.by_refresh_token
+    [first] = provider.store.by_refresh_token
     assert first in text_in(credentials())
     assert {entry["Persist"] for entry in credentials()} == {win32cred.CRED_PERSIST_LOCAL_MACHINE}
 
     keyspan.run("hub", "stop")
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assistant = keyspan.assistant("demo")
     assert "Welcome" in text_of(assistant.call("list_notes"))
-    assert (provider.ledger.refreshes, provider.ledger.replays) == (1, 0)
+    assert (provider.store.refreshes, provider.store.replays) == (1, 0)
     wait_until(lambda: first not in text_in(credentials()), "the spent token to go")
 
     keyspan.run("revoke", "demo")
     assert provider.seen("/revoke")
     assert "revoked" in text_of(assistant.call("list_notes"))
-    assert not any(token in text_in(credentials()) for token in provider.ledger.by_refresh_token)
+    assert not any(token in text_in(credentials()) for token in provider.store.by_refresh_token)
     assert assistant.close() == 0
 
 

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from starlette.responses import JSONResponse
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 from keyspan.ipc.views import State
 from keyspan.model import AuthMethod
 from tests.relay.server import Server

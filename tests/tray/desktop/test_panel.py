@@ -3,7 +3,7 @@
 import pytest
 from starlette.responses import Response
 
-from keyspan.demo.ledger import Account
+from keyspan.demo.store import Account
 from keyspan.ipc.requests import Add
 from keyspan.model import Options
 from tests.support.waiting import wait_until

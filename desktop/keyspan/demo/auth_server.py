@@ -12,7 +12,7 @@ from authlib.oauth2.rfc7636 import CodeChallenge
 from authlib.oauth2.rfc9207 import IssuerParameter
 from starlette.responses import JSONResponse, Response
 
-from keyspan.demo.ledger import Account, Client, Code, Family, Ledger, Tokens
+from keyspan.demo.store import Account, Client, Code, Store, TokenFamily, Tokens
 
 AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 
@@ -23,7 +23,7 @@ class InvalidTarget(OAuth2Error):
     error = "invalid_target"
 
 
-class Authority(AuthorizationServer[Client, Account, Response]):
+class AuthServer(AuthorizationServer[Client, Account, Response]):
     lifetime = 3600
     """Of an access token, in seconds."""
 
@@ -32,12 +32,12 @@ class Authority(AuthorizationServer[Client, Account, Response]):
         self.issuer = issuer
         self.resource = resource
         self.scopes = scopes
-        self.ledger = Ledger()
+        self.store = Store()
         self.register_token_generator("default", self.mint)
         self.register_grant(_CodeGrant, [_Pkce()])
         self.register_grant(_RefreshGrant)
         self.register_endpoint(_Registration(self))
-        self.register_endpoint(_Revocation(self.ledger))
+        self.register_endpoint(_Revocation(self.store))
         self.register_extension(_Issuer(issuer))
 
     def metadata(self) -> dict[str, Any]:
@@ -77,15 +77,15 @@ class Authority(AuthorizationServer[Client, Account, Response]):
         if request.refresh_token:
             family = request.refresh_token.family
         else:
-            family = Family(client=request.client, account=request.user)
-            self.ledger.families.append(family)
+            family = TokenFamily(client=request.client, account=request.user)
+            self.store.families.append(family)
         tokens = Tokens(family=family, scope=token["scope"], expires_at=time.time() + self.lifetime)
-        self.ledger.by_access_token[token["access_token"]] = tokens
+        self.store.by_access_token[token["access_token"]] = tokens
         if "refresh_token" in token:
-            self.ledger.by_refresh_token[token["refresh_token"]] = tokens
+            self.store.by_refresh_token[token["refresh_token"]] = tokens
 
     def query_client(self, client_id: str) -> Client | None:
-        return self.ledger.clients.get(client_id)
+        return self.store.clients.get(client_id)
 
     def create_oauth2_request(self, request: Request) -> Request:
         return request
@@ -120,7 +120,7 @@ class _Issuer(IssuerParameter):
 
 class _CodeGrant(grants.AuthorizationCodeGrant[Client, Account, Code]):
     TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
-    server: Authority
+    server: AuthServer
 
     def validate_authorization_request(self) -> str:
         redirect_uri = super().validate_authorization_request()
@@ -128,7 +128,7 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Client, Account, Code]):
         return redirect_uri
 
     def save_authorization_code(self, code: str, request: Request) -> None:
-        self.server.ledger.codes[code] = Code(
+        self.server.store.codes[code] = Code(
             value=code,
             client=request.client,
             account=request.user,
@@ -139,11 +139,11 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Client, Account, Code]):
         )
 
     def query_authorization_code(self, code: str, client: Client) -> Code | None:
-        found = self.server.ledger.codes.get(code)
+        found = self.server.store.codes.get(code)
         return found if found and found.client.id == client.id else None
 
     def delete_authorization_code(self, authorization_code: Code) -> None:
-        del self.server.ledger.codes[authorization_code.value]
+        del self.server.store.codes[authorization_code.value]
 
     def authenticate_user(self, authorization_code: Code) -> Account:
         return authorization_code.account
@@ -152,12 +152,12 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Client, Account, Code]):
 class _RefreshGrant(grants.RefreshTokenGrant[Client, Account, Tokens]):
     TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
     INCLUDE_NEW_REFRESH_TOKEN = True
-    server: Authority
+    server: AuthServer
 
     def authenticate_refresh_token(self, refresh_token: str) -> Tokens | None:
-        tokens = self.server.ledger.by_refresh_token.get(refresh_token)
+        tokens = self.server.store.by_refresh_token.get(refresh_token)
         if tokens and tokens.spent:  # Two parties hold this token, and one of them may be a thief.
-            self.server.ledger.replays += 1
+            self.server.store.replays += 1
             tokens.family.revoked = True
         return None if tokens is None or tokens.family.revoked else tokens
 
@@ -166,19 +166,19 @@ class _RefreshGrant(grants.RefreshTokenGrant[Client, Account, Tokens]):
 
     def revoke_old_credential(self, refresh_token: Tokens) -> None:
         refresh_token.spent = True
-        self.server.ledger.refreshes += 1
+        self.server.store.refreshes += 1
 
 
 class _Registration(ClientRegistrationEndpoint[Client]):
-    def __init__(self, authority: Authority) -> None:
+    def __init__(self, auth_server: AuthServer) -> None:
         super().__init__()
-        self._authority = authority
+        self._auth_server = auth_server
 
     def authenticate_token(self, request: JsonRequest) -> bool:
         return True  # Anyone may register.
 
     def get_server_metadata(self) -> dict[str, Any]:
-        return self._authority.metadata() | {"scopes_supported": None}  # Unknown scopes are ignored, not refused.
+        return self._auth_server.metadata() | {"scopes_supported": None}  # Unknown scopes are ignored, not refused.
 
     def save_client(self, client_info: dict[str, Any], client_metadata: dict[str, Any], request: JsonRequest) -> Client:
         client = Client(
@@ -187,19 +187,19 @@ class _Registration(ClientRegistrationEndpoint[Client]):
             name=client_metadata.get("client_name") or "An unnamed app",
             redirect_uris=client_metadata.get("redirect_uris") or [],
             grant_types=client_metadata.get("grant_types") or ["authorization_code"],
-            scopes=self._authority.scopes,
+            scopes=self._auth_server.scopes,
         )
-        self._authority.ledger.clients[client.id] = client
+        self._auth_server.store.clients[client.id] = client
         return client
 
 
 class _Revocation(RevocationEndpoint[Client, Account, Tokens]):
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, store: Store) -> None:
         super().__init__()
-        self._ledger = ledger
+        self._store = store
 
     def query_token(self, token_string: str, token_type_hint: str) -> Tokens | None:
-        return self._ledger.by_refresh_token.get(token_string) or self._ledger.by_access_token.get(token_string)
+        return self._store.by_refresh_token.get(token_string) or self._store.by_access_token.get(token_string)
 
     def revoke_token(self, token: Tokens, request: Request) -> None:
         token.family.revoked = True

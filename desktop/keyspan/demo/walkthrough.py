@@ -86,10 +86,10 @@ class _Tour:
 
     def _refresh(self, call: StartCall) -> None:
         _step("5. The token expires", "nothing to do")
-        ledger = self._provider.ledger
-        ledger.expire_access_tokens()
+        store = self._provider.store
+        store.expire_access_tokens()
         _show(call("list_notes", {}).result(), error=False)
-        _say(f"The provider counts refreshes: {ledger.refreshes}, replayed refresh tokens: {ledger.replays}.")
+        _say(f"The provider counts refreshes: {store.refreshes}, replayed refresh tokens: {store.replays}.")
 
     def _revoke(self, call: StartCall, connection: ConnectionView) -> None:
         _step("6. Revoke", f"keyspan revoke {connection.name}")

@@ -121,7 +121,7 @@ def test_a_replayed_refresh_token_revokes_its_family_and_no_other(app, provider)
     assert not app.works(second)
     assert app.refresh(second)["error"] == "invalid_grant"
     assert app.works(bystander)
-    assert (provider.ledger.refreshes, provider.ledger.replays) == (1, 1)
+    assert (provider.store.refreshes, provider.store.replays) == (1, 1)
 
 
 def test_revoking_the_refresh_token_ends_the_access_token(app, http):
@@ -132,7 +132,7 @@ def test_revoking_the_refresh_token_ends_the_access_token(app, http):
 
 def test_an_expired_token_is_refused_and_can_be_refreshed(app, provider):
     tokens = app.sign_in()
-    provider.ledger.expire_access_tokens()
+    provider.store.expire_access_tokens()
     assert not app.works(tokens)
     assert app.works(app.refresh(tokens))
 

@@ -71,7 +71,7 @@ class Code(AuthorizationCodeMixin):
 
 
 @dataclass(kw_only=True)
-class Family:
+class TokenFamily:
     """One sign-in. Every token that descends from it is revoked with it."""
 
     client: Client
@@ -83,7 +83,7 @@ class Family:
 class Tokens(TokenMixin):
     """An access token, and the refresh token that came with it."""
 
-    family: Family
+    family: TokenFamily
     scope: str
     expires_at: float
     spent: bool = False
@@ -97,10 +97,10 @@ class Tokens(TokenMixin):
 
 
 @dataclass
-class Ledger:
+class Store:
     clients: dict[str, Client] = field(default_factory=dict)
     codes: dict[str, Code] = field(default_factory=dict, repr=False)
-    families: list[Family] = field(default_factory=list)
+    families: list[TokenFamily] = field(default_factory=list)
     by_access_token: dict[str, Tokens] = field(default_factory=dict, repr=False)
     by_refresh_token: dict[str, Tokens] = field(default_factory=dict, repr=False)
     refreshes: int = 0
