@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from keyspan.assistants import find, known, survey
+from keyspan.assistants import find, known, read_setups
 from tests.assistants.files import SAMPLES, place
 
 APP = {"linux": ".config", "darwin": "Library/Application Support", "win32": "AppData/Roaming"}
@@ -33,7 +33,7 @@ def paths_on(system, monkeypatch):
 
 
 def detected():
-    return {setup.assistant.id for setup in survey() if setup.detected}
+    return {setup.assistant.id for setup in read_setups() if setup.detected}
 
 
 @pytest.mark.parametrize("system", APP)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from keyspan.assistants import find, setup_of
+from keyspan.assistants import find, read_setup
 from tests.assistants.files import SAMPLE_URL, backups, place
 
 LOCAL = {"command": "other"}
@@ -62,7 +62,7 @@ def test_the_doctor_repairs_one_and_does_not_miss_one_whose_project_has_gone(key
     assert in_projects(swapped) == sound
 
     place_projects({})
-    assert setup_of(find("claude-code")).dropped == ()
+    assert read_setup(find("claude-code")).dropped == ()
 
 
 def test_installing_adds_an_entry_for_every_project_and_uninstalling_takes_both_out(keyspan, swapped):
@@ -85,4 +85,4 @@ def test_a_projects_entry_that_would_hide_the_new_one_is_pointed_out(keyspan):
 def test_projects_of_any_shape_are_passed_over(keyspan, projects):
     place("claude-code", json.dumps({"projects": projects, "mcpServers": {"wiki": remote("PLAIN-1")}}))
 
-    assert [found.name for found in setup_of(find("claude-code")).remotes] == ["wiki"]
+    assert [found.name for found in read_setup(find("claude-code")).remotes] == ["wiki"]

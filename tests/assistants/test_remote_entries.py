@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keyspan.assistants import find, setup_of
+from keyspan.assistants import find, read_setup
 from keyspan.model import AuthMethod, Options, Secrets
 from tests.assistants.files import SAMPLE_URL, each_assistant, place
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("keyspan")
 
 def remote(assistant, entry):
     place(assistant, {"wiki": entry} if isinstance(entry, dict) else entry)
-    [found] = setup_of(find(assistant)).remotes
+    [found] = read_setup(find(assistant)).remotes
     return found
 
 
@@ -169,13 +169,13 @@ def test_a_command_that_fetches_a_key_is_named():
 def test_an_address_that_holds_a_password_or_two_keys_or_is_none_is_an_obstacle(url):
     found = remote("cursor", {"url": url})
 
-    assert found.obstacle
+    assert found.problem
     assert "PLAIN" not in repr(found)
 
 
 def test_entries_of_any_shape_are_passed_over():
     place("cursor", {"a": None, "b": "text", "c": [], "d": {"command": 1, "args": {}}, "e": {"command": [], "env": 1}})
 
-    setup = setup_of(find("cursor"))
+    setup = read_setup(find("cursor"))
 
     assert (setup.remotes, setup.entries, setup.problem) == ((), (), "")

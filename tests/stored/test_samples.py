@@ -4,7 +4,7 @@ import json
 
 from starlette.responses import Response
 
-from keyspan.assistants import survey
+from keyspan.assistants import read_setups
 from keyspan.demo.notes import READ_ONLY
 from keyspan.ipc.requests import Connect, ReadActivity, Status
 from tests.stored.sample import USER_HOME, Sample
@@ -58,7 +58,7 @@ def test_an_entry_that_an_assistant_has_dropped_is_remembered(keyspan, sample):
     reminders = keyspan.home / "assistants.json"
     reminders.write_text(reminders.read_text().replace(f'"{USER_HOME}/.cursor/mcp.json"', json.dumps(str(config))))
 
-    assert [setup.assistant.id for setup in survey() if setup.dropped] == ["cursor"]
+    assert [setup.assistant.id for setup in read_setups() if setup.dropped] == ["cursor"]
 
 
 def test_a_new_sign_in_uses_the_stored_client(keyspan, sample, server):

@@ -10,7 +10,7 @@ from keyspan.assistants.config_file import ConfigFile, changed_meanwhile
 from keyspan.assistants.entries import bridge_arguments, bridge_entry, short_name
 from keyspan.assistants.ledger import changing_ledger, read_ledger
 from keyspan.assistants.plans import Plan, plan
-from keyspan.assistants.remote import Remote
+from keyspan.assistants.remote import RemoteEntry
 from keyspan.assistants.remote_entries import remotes_in, without_server
 from keyspan.errors import Problem
 from keyspan.ipc.client import Client
@@ -20,8 +20,8 @@ from keyspan.model import AuthMethod, Options, Rule, unused_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Imported:
-    remote: Remote
+class ImportResult:
+    remote: RemoteEntry
     connection: ConnectionView | None = None
     problem: str = ""
     """Why there is no connection."""
@@ -31,25 +31,25 @@ class Imported:
         return self.connection is not None and self.connection.state in (State.CONNECTED, State.NEEDS_SPACE)
 
 
-def import_remotes(hub: Client, remotes: Sequence[Remote]) -> list[Imported]:
+def import_remotes(hub: Client, remotes: Sequence[RemoteEntry]) -> list[ImportResult]:
     """Make a connection for each, with its keys in the keychain. No assistant's file changes.
 
     Entries that are alike share a connection. No other connection's credential is ever replaced.
     """
-    results: list[Imported] = []
+    results: list[ImportResult] = []
     for remote in remotes:
         try:
             connection = _connection_for(hub, remote, remotes, results)
         except Problem as problem:
-            results.append(Imported(remote=remote, problem=str(problem)))
+            results.append(ImportResult(remote=remote, problem=str(problem)))
             continue
         with changing_ledger() as ledger:
             ledger.imported.setdefault(_ledger_key(remote), {})[remote.slot.name] = connection.name
-        results.append(Imported(remote=remote, connection=connection))
+        results.append(ImportResult(remote=remote, connection=connection))
     return results
 
 
-def plan_swap(assistant: Assistant, results: Sequence[Imported]) -> Plan:
+def plan_swap(assistant: Assistant, results: Sequence[ImportResult]) -> Plan:
     """Point this assistant's imported entries at Keyspan. They keep their names, so its own permissions still hold."""
     file = ConfigFile.read(assistant)
     current = remotes_in(file)
@@ -72,9 +72,11 @@ def plan_swap(assistant: Assistant, results: Sequence[Imported]) -> Plan:
     return plan(file, wanted, warnings, removes_keys=removes_keys)
 
 
-def _connection_for(hub: Client, remote: Remote, remotes: Sequence[Remote], done: Sequence[Imported]) -> ConnectionView:
-    if remote.obstacle:
-        raise Problem(remote.obstacle)
+def _connection_for(
+    hub: Client, remote: RemoteEntry, remotes: Sequence[RemoteEntry], done: Sequence[ImportResult]
+) -> ConnectionView:
+    if remote.problem:
+        raise Problem(remote.problem)
     connections = hub.ask(Status()).connections
     same_server = {found.name: found for found in connections if found.url.rstrip("/") == remote.url.rstrip("/")}
     earlier = read_ledger().imported.get(_ledger_key(remote), {})
@@ -100,7 +102,7 @@ def _connection_for(hub: Client, remote: Remote, remotes: Sequence[Remote], done
     return connection
 
 
-def _updated(hub: Client, connection: ConnectionView, remote: Remote) -> ConnectionView:
+def _updated(hub: Client, connection: ConnectionView, remote: RemoteEntry) -> ConnectionView:
     """The entry's key may be newer than when it was imported before, or readable only now."""
     if remote.has_keys and connection.state == State.NEW:
         return hub.ask(Add(connection.name, remote.options, remote.secrets))
@@ -109,13 +111,13 @@ def _updated(hub: Client, connection: ConnectionView, remote: Remote) -> Connect
     return connection
 
 
-def _settings(remote: Remote) -> tuple[object, ...]:
+def _settings(remote: RemoteEntry) -> tuple[object, ...]:
     return remote.url, remote.options, remote.secrets, remote.hidden_tools, remote.lacks_key
 
 
-def _name_for(remote: Remote) -> str:
+def _name_for(remote: RemoteEntry) -> str:
     return short_name(remote.slot.name).lower()
 
 
-def _ledger_key(remote: Remote) -> str:
+def _ledger_key(remote: RemoteEntry) -> str:
     return "#".join(filter(None, (str(remote.assistant.path), remote.slot.project)))

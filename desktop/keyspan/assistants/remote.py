@@ -22,7 +22,7 @@ _SECRET_NAME = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Remote:
+class RemoteEntry:
     assistant: Assistant
     slot: Slot
     url: str
@@ -32,7 +32,7 @@ class Remote:
     hidden_tools: tuple[str, ...]
     notes: tuple[str, ...]
     """What cannot be carried over, a sentence for each."""
-    obstacle: str
+    problem: str
     """Why it cannot be imported at all. Usually empty."""
     lacks_key: bool
     """It signs in with a secret that Keyspan cannot read."""
@@ -49,7 +49,7 @@ class Remote:
 
 @dataclass(repr=False)
 class Draft:
-    """Gathers a Remote while its entry is read."""
+    """Gathers a RemoteEntry while its entry is read."""
 
     assistant: Assistant
     slot: Slot
@@ -118,12 +118,12 @@ class Draft:
         if uri := self.options.get("redirect_uri"):  # With no port, the client is registered for any (RFC 8252).
             self.options["redirect_uri"] = _PORTLESS.sub(lambda origin: f"{origin[0]}:{port}", uri)
 
-    def finish(self) -> Remote:
-        url, key, obstacle = "", None, ""
+    def finish(self) -> RemoteEntry:
+        url, key, problem = "", None, ""
         try:
             url, key = self._address()
-        except Problem as problem:
-            obstacle = str(problem)
+        except Problem as error:
+            problem = str(error)
         for variable in self.variables:
             if variable not in self.used_variables:
                 self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
@@ -132,7 +132,7 @@ class Draft:
             options.setdefault(
                 "way", AuthMethod.OAUTH
             )  # If the server asks for no sign-in, the headers alone still do.
-        return Remote(
+        return RemoteEntry(
             assistant=self.assistant,
             slot=self.slot,
             url=url,
@@ -140,7 +140,7 @@ class Draft:
             secrets=Secrets(api_key=key, headers=self.headers, client_secret=self.client_secret),
             hidden_tools=tuple(self.hidden_tools),
             notes=tuple(self.notes),
-            obstacle=obstacle,
+            problem=problem,
             lacks_key=self.lacks_key,
         )
 

@@ -6,10 +6,10 @@ from keyspan.assistants import mcp_remote
 from keyspan.assistants.catalog import Assistant
 from keyspan.assistants.config_file import ConfigFile, Slot, table
 from keyspan.assistants.entries import command_line, environment, strings
-from keyspan.assistants.remote import Draft, Remote
+from keyspan.assistants.remote import Draft, RemoteEntry
 
 
-def remotes_in(file: ConfigFile) -> list[Remote]:
+def remotes_in(file: ConfigFile) -> list[RemoteEntry]:
     drafts = (_read(file.assistant, slot, entry) for slot, entry in file.servers.items())
     return [draft.finish() for draft in drafts if draft]
 

@@ -7,7 +7,7 @@ from keyspan.assistants.catalog import Assistant, known
 from keyspan.assistants.config_file import ConfigFile
 from keyspan.assistants.entries import Entry, entries_in, target_of
 from keyspan.assistants.plans import dropped_from
-from keyspan.assistants.remote import Remote
+from keyspan.assistants.remote import RemoteEntry
 from keyspan.assistants.remote_entries import remotes_in
 from keyspan.errors import Problem
 
@@ -23,18 +23,18 @@ class Setup:
     """Those that run it in one project."""
     dropped: tuple[str, ...] = ()
     """Connections, or ALL, whose entries Keyspan wrote and the file has lost. `plan_repair` puts them back."""
-    remotes: tuple[Remote, ...] = ()
+    remotes: tuple[RemoteEntry, ...] = ()
     """Entries that could be imported."""
     problem: str = ""
     """Why its file cannot be read."""
 
 
-def survey() -> list[Setup]:
+def read_setups() -> list[Setup]:
     """One for every known assistant, detected or not."""
-    return [setup_of(assistant) for assistant in known()]
+    return [read_setup(assistant) for assistant in known()]
 
 
-def setup_of(assistant: Assistant) -> Setup:
+def read_setup(assistant: Assistant) -> Setup:
     try:
         file = ConfigFile.read(assistant)
     except Problem as problem:

@@ -57,11 +57,11 @@ def revoke(name: str) -> None:
 @name_argument
 def remove(name: str) -> None:
     """Revoke a sign-in, then forget the connection."""
-    from keyspan.assistants import survey
+    from keyspan.assistants import read_setups
 
     _tell(ask(Remove(name), "Revoking"))
     say(f"Removed {name}.")
-    for setup in survey():
+    for setup in read_setups():
         if any(entry.target == name for entry in setup.entries + setup.project_entries):
             warn(f"{setup.assistant.title} still has an entry for it: keyspan uninstall {setup.assistant.id} {name}")
 

@@ -15,7 +15,7 @@ from keyspan.ipc.client import Client
 from keyspan.text import suggestion
 
 if TYPE_CHECKING:
-    from keyspan.assistants import Assistant, Imported, Remote
+    from keyspan.assistants import Assistant, ImportResult, RemoteEntry
 
 
 @click.command("import")
@@ -32,9 +32,9 @@ def import_entries(
 
     Their keys go into the keychain. With no ASSISTANT, it looks in all of them.
     """
-    from keyspan.assistants import find, import_remotes, setup_of, survey
+    from keyspan.assistants import find, import_remotes, read_setup, read_setups
 
-    setups = [setup_of(find(assistant))] if assistant else survey()
+    setups = [read_setup(find(assistant))] if assistant else read_setups()
     if assistant:
         mention_profiles(setups[0].assistant)
     unreadable = [setup.problem for setup in setups if setup.problem]
@@ -64,7 +64,7 @@ def import_entries(
     context.exit(int(failed))
 
 
-def _named(remotes: list["Remote"], names: Sequence[str]) -> list["Remote"]:
+def _named(remotes: list["RemoteEntry"], names: Sequence[str]) -> list["RemoteEntry"]:
     known = [remote.slot.name for remote in remotes]
     for name in names:
         if name not in known:
@@ -75,15 +75,15 @@ def _named(remotes: list["Remote"], names: Sequence[str]) -> list["Remote"]:
     return [remote for remote in remotes if remote.slot.name in names]
 
 
-def _show(remotes: Sequence["Remote"]) -> None:
+def _show(remotes: Sequence["RemoteEntry"]) -> None:
     rows = [(remote.assistant.title, remote.name, "yes" * remote.has_keys, remote.url) for remote in remotes]
     show_table(("Assistant", "Entry", "Has keys", "Server"), rows)
     for remote in remotes:
-        for note in filter(None, (remote.obstacle, *remote.notes)):
+        for note in filter(None, (remote.problem, *remote.notes)):
             warn(note, label=_label(remote))
 
 
-def _tell(results: Sequence["Imported"]) -> None:
+def _tell(results: Sequence["ImportResult"]) -> None:
     for result in results:
         entry = _label(result.remote)
         if connection := result.connection:
@@ -93,11 +93,11 @@ def _tell(results: Sequence["Imported"]) -> None:
             warn(f"{entry} was not imported. {result.problem}", label="Error")
 
 
-def _label(remote: "Remote") -> str:
+def _label(remote: "RemoteEntry") -> str:
     return f"'{remote.name}' in {remote.assistant.title}"
 
 
-def _swap(assistant: "Assistant", results: Sequence["Imported"], wanted: bool | None, names: Sequence[str]) -> None:
+def _swap(assistant: "Assistant", results: Sequence["ImportResult"], wanted: bool | None, names: Sequence[str]) -> None:
     """If `wanted` is None, ask."""
     from keyspan.assistants import plan_swap
 

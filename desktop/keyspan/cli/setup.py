@@ -28,9 +28,9 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @json_option
 def assistants(as_json: bool) -> None:
     """Show the assistants, and how each is set up."""
-    from keyspan.assistants import survey
+    from keyspan.assistants import read_setups
 
-    setups = sorted(survey(), key=lambda setup: not setup.detected)
+    setups = sorted(read_setups(), key=lambda setup: not setup.detected)
     if as_json:
         show_json([_summary(setup) for setup in setups])
     else:

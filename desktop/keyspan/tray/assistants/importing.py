@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QStackedLayout, QWidget
 
-from keyspan.assistants import Imported, Remote, find, import_remotes, plan_swap
+from keyspan.assistants import ImportResult, RemoteEntry, find, import_remotes, plan_swap
 from keyspan.errors import Problem
 from keyspan.ipc.client import Client
 from keyspan.tray.assistants.edit import EditStep
@@ -20,7 +20,7 @@ from keyspan.tray.wording import count
 
 
 class ImportDialog(Dialog):
-    def __init__(self, parent: QWidget, remotes: Sequence[Remote]) -> None:
+    def __init__(self, parent: QWidget, remotes: Sequence[RemoteEntry]) -> None:
         super().__init__(parent, "Import")
         self._remotes = remotes
         self._banner, self._list = Banner(), Checklist()
@@ -48,7 +48,7 @@ class ImportDialog(Dialog):
     def _import(self) -> None:
         chosen = [self._remotes[int(key)] for key in self._list.checked()]
 
-        def work() -> list[Imported]:
+        def work() -> list[ImportResult]:
             with Client() as hub:
                 return import_remotes(hub, chosen)
 
@@ -59,7 +59,7 @@ class ImportDialog(Dialog):
         self._banner.complain(problem)
         self._enable()
 
-    def _offer_swap(self, results: list[Imported]) -> None:
+    def _offer_swap(self, results: list[ImportResult]) -> None:
         imported = [result.remote for result in results if result.connection]
         step = EditStep(
             f"Imported {count(len(imported), 'server')}",
@@ -79,6 +79,6 @@ class ImportDialog(Dialog):
         self._steps.setCurrentIndex(self._steps.addWidget(step))
 
 
-def _option(number: int, remote: Remote) -> Option:
-    note = "\n".join(filter(None, (f"{remote.assistant.title} · {remote.url}", remote.obstacle, *remote.notes)))
-    return Option(str(number), remote.name, note, checked=not remote.obstacle, enabled=not remote.obstacle)
+def _option(number: int, remote: RemoteEntry) -> Option:
+    note = "\n".join(filter(None, (f"{remote.assistant.title} · {remote.url}", remote.problem, *remote.notes)))
+    return Option(str(number), remote.name, note, checked=not remote.problem, enabled=not remote.problem)

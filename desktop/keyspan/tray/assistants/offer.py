@@ -1,6 +1,6 @@
 """The last step of connecting: put the connection into the assistants on this computer."""
 
-from keyspan.assistants import Setup, find, plan_install, snippet, survey
+from keyspan.assistants import Setup, find, plan_install, read_setups, snippet
 from keyspan.text import one_line
 from keyspan.tray.assistants.edit import EditStep
 from keyspan.tray.assistants.watch import has_connection
@@ -22,7 +22,9 @@ class OfferStep(EditStep):
             lambda hub, ids: [plan_install(hub, find(assistant), [name]) for assistant in ids],
         )
         self._name, self._demo = name, demo
-        in_background(self, lambda: (survey(), snippet(name)), lambda found: self._adopt(*found), self.banner.complain)
+        in_background(
+            self, lambda: (read_setups(), snippet(name)), lambda found: self._adopt(*found), self.banner.complain
+        )
 
     def _adopt(self, setups: list[Setup], config: str) -> None:
         self.notes.addWidget(panel(row(copy_button("Copy config for another assistant", lambda: config), STRETCH)))

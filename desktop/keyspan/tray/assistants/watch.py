@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QWidget
 
-from keyspan.assistants import ALL, Setup, survey
+from keyspan.assistants import ALL, Setup, read_setups
 from keyspan.tray.background import Errand, Failed, in_background
 
 
@@ -24,7 +24,7 @@ class SetupWatch(QObject):
 
     def look(self) -> None:
         self._looking.drop()
-        self._looking = in_background(self, survey, self._found, self._failed)
+        self._looking = in_background(self, read_setups, self._found, self._failed)
 
     def eventFilter(self, _page: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.WindowActivate):

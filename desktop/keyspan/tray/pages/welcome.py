@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLabel
 
-from keyspan.assistants import Remote, Setup
+from keyspan.assistants import RemoteEntry, Setup
 from keyspan.tray.assistants.importing import ImportDialog
 from keyspan.tray.assistants.watch import SetupWatch
 from keyspan.tray.commands import Commands
@@ -20,7 +20,7 @@ from keyspan.tray.wording import count
 class WelcomePage(Page):
     def __init__(self, commands: Commands) -> None:
         super().__init__(commands)
-        self._remotes: list[Remote] = []
+        self._remotes: list[RemoteEntry] = []
         logo = QLabel()
         logo.setPixmap(app_icon().pixmap(84))
         title = Text("Sign in once. Use it in every assistant.", scale=1.6, bold=True)
