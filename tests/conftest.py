@@ -3,28 +3,40 @@
 keyspan      An isolated home with a key file, also set in os.environ. Runs the CLI, control clients and bridges.
 browser      The scripted $BROWSER of that home: counts tabs, and consents, denies or stalls.
 chromium     The same browser, with real Chromium opening each tab.
+server       A scripted MCP server with the tools `echo` and `work`. `servers(*eras, tools=…)` starts more.
+relay        Connections that allow every tool, and assistants on them, on a hub that a module's tests share.
+guarded      A scripted server that `keyspan` has as `demo`, under the default rules. `add_server(…)` adds others.
+approver     A control client that is asked for approvals, as the tray app is.
 provider     The demo provider, with counters and switches for faults. `providers(**options)` starts more.
 everything   oidc-provider in front of server-everything. `everythings(**options)` starts more.
 keychain     A real gnome-keyring, which `keyspan` then uses in place of its key file.
 display      A real X display, set as $DISPLAY.
 
-To import: `needs` and `node` from tests.support.programs, `wait_until` from tests.support.waiting, and `text_of`
-from tests.support.assistant.
+To import: `needs` and `node` from tests.support.programs, `wait_until` from tests.support.waiting, `text_of` and its
+kin from tests.support.assistant, and `tool` and `text_result` from tests.support.server.
 """
 
 import signal
+import subprocess
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import tomlkit
 
 pytest.register_assert_rewrite("tests.support")
 
+from keyspan.ipc.requests import Add, Role
+from keyspan.model import Options
+from tests.support.assistant import LEGACY, MODERN
 from tests.support.browser import in_chromium
-from tests.support.display import xvfb
 from tests.support.everything import Everything
-from tests.support.installation import Installation
+from tests.support.installation import Installation, shared_installation
 from tests.support.keychain import Keychain
-from tests.support.programs import needs
+from tests.support.programs import needs, xvfb
+from tests.support.relay import Relay
+from tests.support.server import DESTROYS, READS, WRITES, Server, requiring, text_result, tool
 
 _CAPTURED = pytest.StashKey()
 
@@ -43,7 +55,7 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture
-def surroundings():
+def exit_stack():
     """Holds what must outlive the hub: servers, the keychain and the display."""
     with ExitStack() as stack:
         yield stack
@@ -56,7 +68,7 @@ def issuers():
 
 
 @pytest.fixture
-def keyspan(request, tmp_path_factory, monkeypatch, surroundings, issuers):
+def keyspan(request, tmp_path_factory, monkeypatch, exit_stack, issuers):
     installation = Installation(tmp_path_factory.mktemp("user"), monkeypatch)
     yield installation
     installation.close()
@@ -76,13 +88,98 @@ def chromium(browser):
     return browser
 
 
+@pytest.fixture(scope="module")
+def installation(tmp_path_factory):
+    with shared_installation(tmp_path_factory.mktemp("user")) as installation:
+        yield installation
+
+
 @pytest.fixture
-def providers(surroundings, issuers):
+def relay(installation, exit_stack):
+    relay = Relay(installation)
+    if not installation.hub_pid():
+        relay.restart_hub()
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def servers(exit_stack):
+    def start(*eras, tools=None):
+        server = Server(*eras, tools=tools)
+        exit_stack.callback(server.stop)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def server(servers):
+    return servers()
+
+
+@pytest.fixture(params=[LEGACY, MODERN], ids=["legacy", "modern"])
+def version(request):
+    """Runs a test with an assistant of each era."""
+    return request.param
+
+
+@pytest.fixture
+def add_server(keyspan, servers):
+    """Starts a scripted server, by default with a tool of each kind, and adds it to `keyspan` as a connection."""
+
+    def add(tools=None, name="demo", provider=None, eras=()):
+        each_kind = [tool("read", READS), tool("write", WRITES), tool("destroy", DESTROYS), tool("unlabelled")]
+        server = servers(*eras, tools=tools or each_kind)
+        keyspan.ask(Add(server.url, Options(name=name, provider=provider)))
+        return server
+
+    return add
+
+
+@pytest.fixture
+def guarded(add_server):
+    return add_server()
+
+
+@pytest.fixture
+def spaced(keyspan, add_server):
+    """A server whose `read` and `write` take `space`, which is one of its `spaces`. None is chosen yet."""
+    source = {"tool": "spaces", "argument": "space", "ambiguity": "which space"}
+    (keyspan.home / "providers").mkdir()
+    (keyspan.home / "providers" / "spaced.toml").write_text(
+        tomlkit.dumps({"url": "http://127.0.0.1/unused", "ways": [], "spaces": source})
+    )
+    tools = [tool("read", READS, schema=requiring("space")), tool("write", WRITES, schema=requiring("space"))]
+    server = add_server([*tools, tool("spaces"), tool("status", READS)], provider="spaced")
+    server.spaces = {"s1": "Home", "s2": "Work"}
+    server.on["spaces"] = lambda _: text_result([{"id": id, "name": name} for id, name in server.spaces.items()])
+    return server
+
+
+@pytest.fixture
+def approver(keyspan):
+    return keyspan.control(Role.TRAY)
+
+
+@pytest.fixture
+def hasty_hub(keyspan):
+    """Call it before anything else starts the hub."""
+
+    def start(*limits):
+        launcher = [sys.executable, "-P", str(Path(__file__).parent / "support/hasty_hub.py"), *limits]
+        assert subprocess.run(launcher, stdout=subprocess.PIPE, check=True).stdout.strip() == b"ready"
+
+    return start
+
+
+@pytest.fixture
+def providers(exit_stack, issuers):
     """Takes a subclass of WatchedProvider, if any, and its options."""
     from tests.support.provider import WatchedProvider  # The SDK takes a second to import.
 
     def start(kind=WatchedProvider, **options):
-        issuers.append(surroundings.enter_context(kind(**options)))
+        issuers.append(exit_stack.enter_context(kind(**options)))
         return issuers[-1]
 
     return start
@@ -94,9 +191,9 @@ def provider(providers):
 
 
 @pytest.fixture
-def everythings(surroundings, issuers):
+def everythings(exit_stack, issuers):
     def start(**options):
-        issuers.append(surroundings.enter_context(Everything(**options)))
+        issuers.append(exit_stack.enter_context(Everything(**options)))
         return issuers[-1]
 
     return start
@@ -108,15 +205,15 @@ def everything(everythings):
 
 
 @pytest.fixture
-def keychain(keyspan, surroundings, monkeypatch):
-    started = surroundings.enter_context(Keychain())
+def keychain(keyspan, exit_stack, monkeypatch):
+    started = exit_stack.enter_context(Keychain())
     keyspan.forget_key_file()
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", started.address)
     return started
 
 
 @pytest.fixture
-def display(keyspan, surroundings, monkeypatch):
-    name = surroundings.enter_context(xvfb())
+def display(keyspan, exit_stack, monkeypatch):
+    name = exit_stack.enter_context(xvfb())
     monkeypatch.setenv("DISPLAY", name)
     return name

@@ -46,7 +46,7 @@ jobs:
             checks: tests/packaging/check_programs.py
           - system: windows-latest
             # The rest of the suite takes POSIX paths, signals and terminals for granted.
-            tests: tests/connections tests/stored tests/journeys/test_{connecting,refreshing,revoking,bad_input}.py
+            tests: tests/config tests/stored tests/journeys/test_{connecting,refreshing,revoking,bad_input}.py
             programs: build\frozen\keyspan
             checks: tests/packaging/check_programs.py tests/packaging/windows/check_*.py
     name: ${{ matrix.system }}

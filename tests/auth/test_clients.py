@@ -12,8 +12,8 @@ from keyspan.ipc.requests import Connect, ListScopes
 from keyspan.ipc.views import State
 from keyspan.model import AuthMethod, Options, Secrets
 from tests.auth.faults import RESOURCE_METADATA, change_metadata
-from tests.auth.ports import free_redirect_uri, redirect_uri_at
 from tests.support.assistant import text_of
+from tests.support.provider import free_redirect_uri, redirect_uri_at
 
 DOCUMENT = "https://example.com/keyspan.json"
 

@@ -8,8 +8,8 @@ from keyspan.errors import Problem
 from keyspan.ipc.requests import Connect, Revoke
 from keyspan.ipc.views import Progress, State
 from keyspan.model import AuthMethod, Options, Secrets
-from tests.auth.ports import free_redirect_uri
 from tests.support.assistant import text_of
+from tests.support.provider import free_redirect_uri
 from tests.support.waiting import wait_until
 
 SECRET = "a secret: with/odd+characters%"

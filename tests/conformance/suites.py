@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from ruamel.yaml import YAML
 
 from tests.support.assistant import LEGACY, MODERN
-from tests.support.lasting import lasting_installation
+from tests.support.installation import shared_installation
 from tests.support.programs import CHECKOUT, NODE_FOLDER, node
 
 _PACKAGE = NODE_FOLDER / "node_modules/@modelcontextprotocol/conformance"
@@ -77,7 +77,7 @@ def runner(folder):
             if set(ports[:earlier]).isdisjoint(ports[earlier:]):
                 return outcome
 
-    with lasting_installation(folder) as keyspan:
+    with shared_installation(folder) as keyspan:
         yield attempt
 
 

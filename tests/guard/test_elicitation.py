@@ -1,12 +1,10 @@
 import pytest
 
 from keyspan.model import Choice
-from tests.guard.people import refusal
-from tests.guard.server import WRITES, tool
-from tests.support.assistant import LEGACY, MODERN, text_of
+from tests.support.assistant import LEGACY, MODERN, refusal, text_of
+from tests.support.server import WRITES, tool
 
 CAN_ASK = {"elicitation": {"form": {}}}
-both_eras = pytest.mark.parametrize("era", [LEGACY, MODERN])
 
 
 def chose(choice):
@@ -28,9 +26,8 @@ def asked_call(assistant, name, answer, arguments=None):
     return question["params"], assistant.result("tools/call", call | answering(result, answer))
 
 
-@both_eras
-def test_the_assistant_asks_when_no_front_end_can(keyspan, server, era):
-    assistant = keyspan.assistant("demo", version=era, capabilities=CAN_ASK)
+def test_the_assistant_asks_when_no_front_end_can(keyspan, guarded, version):
+    assistant = keyspan.assistant("demo", version=version, capabilities=CAN_ASK)
 
     question, result = asked_call(assistant, "write", chose(Choice.ONCE), {"rows": [{"title": "Plan"}]})
     asked_call(assistant, "write", chose(Choice.SESSION))
@@ -41,32 +38,31 @@ def test_the_assistant_asks_when_no_front_end_can(keyspan, server, era):
     assert question["requestedSchema"]["properties"]["choice"]["enum"] == list(Choice)
     assert text_of(result) == text_of(assistant.call("write")) == "ran"
     assert text_of(keyspan.assistant("demo").call("unlabelled")) == "ran"
-    assert not any("requestState" in params or "inputResponses" in params for params in server.received("tools/call"))
+    assert not any(call.params.keys() & {"requestState", "inputResponses"} for call in guarded.seen("tools/call"))
 
 
-@both_eras
-def test_nothing_but_an_offered_choice_approves(keyspan, server, era):
-    assistant = keyspan.assistant("demo", version=era, capabilities=CAN_ASK)
+def test_nothing_but_an_offered_choice_approves(keyspan, guarded, version):
+    assistant = keyspan.assistant("demo", version=version, capabilities=CAN_ASK)
     answers = [chose(Choice.DENY), chose(Choice.ALWAYS), chose(Choice.SESSION), chose("yes"), {"action": "accept"}]
 
     for answer in (*answers, {"action": "cancel"}, chose(Choice.ONCE) | {"action": "decline"}):
         assert "denied" in refusal(asked_call(assistant, "destroy", answer)[1])
-    assert server.calls("destroy") == []
+    assert guarded.calls("destroy") == []
 
 
-def test_a_front_end_is_asked_in_preference(keyspan, server, person):
+def test_a_front_end_is_asked_in_preference(keyspan, guarded, approver):
     assistant = keyspan.assistant("demo", capabilities=CAN_ASK)
 
-    assert person.decide(assistant.start_call("write"), Choice.ONCE) == "ran"
+    assert approver.decide(assistant.start_call("write"), Choice.ONCE) == "ran"
     assert assistant.server_requests == []
 
 
 @pytest.mark.parametrize("modes", [{"url": {}}, {"form": {}}], ids=["links only", "fails"])
-def test_an_assistant_that_cannot_show_the_form_is_nobody_to_ask(keyspan, server, modes):
+def test_an_assistant_that_cannot_show_the_form_is_nobody_to_ask(keyspan, guarded, modes):
     assert "nobody to ask" in refusal(keyspan.assistant("demo", capabilities={"elicitation": modes}).call("write"))
 
 
-def test_a_modern_answer_counts_once_and_only_for_the_call_that_was_asked_about(keyspan, server):
+def test_a_modern_answer_counts_once_and_only_for_the_call_that_was_asked_about(keyspan, guarded):
     assistant, other = (keyspan.assistant("demo", version=MODERN, capabilities=CAN_ASK) for _ in range(2))
     call = {"name": "write", "arguments": {"n": 1}}
     answered = call | answering(assistant.result("tools/call", call), chose(Choice.ONCE))
@@ -76,22 +72,22 @@ def test_a_modern_answer_counts_once_and_only_for_the_call_that_was_asked_about(
         assert sender.result("tools/call", answered | changes)["resultType"] == "input_required"
     assert text_of(assistant.result("tools/call", answered)) == "ran"
     assert assistant.result("tools/call", answered)["resultType"] == "input_required"
-    assert len(server.received("tools/call")) == 1
+    assert len(guarded.seen("tools/call")) == 1
 
 
-def test_a_denial_holds_even_if_the_tool_was_allowed_while_it_was_open(keyspan, server):
+def test_a_denial_holds_even_if_the_tool_was_allowed_while_it_was_open(keyspan, guarded):
     assistant = keyspan.assistant("demo", version=MODERN, capabilities=CAN_ASK)
     unwanted = {"name": "write", "arguments": {"n": 1}}
     asked = assistant.result("tools/call", unwanted)
     asked_call(assistant, "write", chose(Choice.ALWAYS), {"n": 2})
 
     assert "denied" in refusal(assistant.result("tools/call", unwanted | answering(asked, chose(Choice.DENY))))
-    assert server.calls("write") == [{"n": 2}]
+    assert guarded.calls("write") == [{"n": 2}]
 
 
-def test_others_text_is_shown_whole_and_cannot_become_markup_or_keyspans_own_line(keyspan, servers):
+def test_others_text_is_shown_whole_and_cannot_become_markup_or_keyspans_own_line(keyspan, add_server):
     name = "<b>save</b>\x1b[2J"
-    servers([tool(name, WRITES)])
+    add_server([tool(name, WRITES)])
     arguments = {"text": "![x](http://127.0.0.1/)\n\nSpace: safe\r\u202e", "padded": " " * 17_000 + "tail"}
 
     question, _ = asked_call(keyspan.assistant("demo", capabilities=CAN_ASK), name, chose(Choice.DENY), arguments)

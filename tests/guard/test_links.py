@@ -7,8 +7,8 @@ from keyspan.guard.links import Links
 from keyspan.ipc.requests import Revoke, SetRules, Status
 from keyspan.mcp import messages
 from keyspan.model import Rule
-from tests.guard.people import wrapped
-from tests.guard.server import as_text, tool
+from tests.support.assistant import wrapped
+from tests.support.server import text_result, tool
 
 URL = "https://example.com/embed/bearer-of-this-link"
 NEW_YEAR_2030 = 1893456000
@@ -17,14 +17,14 @@ NEW_YEAR_2030 = 1893456000
 def cards(*results):
     links, source = Links(lambda: None), LinkSource(tool="share", expires="ends")
     for result in results:
-        links.collect("demo", source, messages.result(messages.request("tools/call"), as_text(result)))
+        links.collect("demo", source, messages.result(messages.request("tools/call"), text_result(result)))
     return list(links.cards)
 
 
-def test_busabases_embed_link_becomes_a_card_and_stays_off_the_disk(keyspan, servers):
-    server = servers([tool("embed_links_create"), tool("other")], provider="busabase")
-    result = as_text({"url": URL, "nodeName": "Roadmap", "expiresAt": "2030-01-01T00:00:00.000Z"})
-    server.results = {"embed_links_create": result, "other": result}
+def test_busabases_embed_link_becomes_a_card_and_stays_off_the_disk(keyspan, add_server):
+    server = add_server([tool("embed_links_create"), tool("other")], provider="busabase")
+    result = text_result({"url": URL, "nodeName": "Roadmap", "expiresAt": "2030-01-01T00:00:00.000Z"})
+    server.on = {"embed_links_create": result, "other": result}
     keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
     assistant = keyspan.assistant("demo")
 

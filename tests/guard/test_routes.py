@@ -8,9 +8,8 @@ from keyspan.errors import Problem
 from keyspan.ipc.requests import CallTool, ChooseSpace, SetRules
 from keyspan.ipc.views import Argument
 from keyspan.model import Choice, Rule
-from tests.guard.people import refusal, wrapped
-from tests.guard.server import DESTROYS, READS, WRITES, tool
-from tests.support.assistant import LEGACY, MODERN, text_of
+from tests.support.assistant import LEGACY, MODERN, refusal, text_of, wrapped
+from tests.support.server import DESTROYS, READS, WRITES, tool
 
 FORBIDDEN = [
     ("write", {}, "needs the user's approval"),
@@ -80,21 +79,21 @@ def test_every_route_meets_every_check(keyspan, spaced):
         assert "ran" in call("read", {})
     assert "nobody to ask" in keyspan.run("call", "demo", "write", code=1).stderr
 
-    ran = [(params["name"], params["arguments"]) for params in spaced.received("tools/call")]
+    ran = [(call.params["name"], call.params["arguments"]) for call in spaced.seen("tools/call")]
     assert ran == [("spaces", {})] + [("read", {"space": "s1"})] * len(routes)
 
 
-def test_a_legacy_assistant_on_a_modern_server_meets_them_too(keyspan, servers):
-    server = servers(eras=[MODERN])
+def test_a_legacy_assistant_on_a_modern_server_meets_them_too(keyspan, add_server):
+    server = add_server(eras=["modern"])
     assistant = keyspan.assistant("demo")
 
     refusal(assistant.call("write"))
     assistant.call("read")
 
-    assert [params["name"] for params in server.received("tools/call")] == ["read"]
+    assert [call.params["name"] for call in server.seen("tools/call")] == ["read"]
 
 
-def test_a_call_in_disguise_never_reaches_the_server(keyspan, server):
+def test_a_call_in_disguise_never_reaches_the_server(keyspan, guarded):
     assistant = keyspan.assistant("demo")
     assistant.call("read")
     destroy = '"params":{"name":"destroy"}'
@@ -120,10 +119,10 @@ def test_a_call_in_disguise_never_reaches_the_server(keyspan, server):
         assistant.next_unclaimed()
     assistant.call("read")
 
-    assert [body for body in server.bodies if b"destroy" in body and b"/call" in body] == []
+    assert [body for body in guarded.bodies if b"destroy" in body and b"/call" in body] == []
 
 
-def test_a_repeated_key_reaches_the_server_only_as_the_user_saw_it(keyspan, spaced, person):
+def test_a_repeated_key_reaches_the_server_only_as_the_user_saw_it(keyspan, spaced, approver):
     keyspan.ask(ChooseSpace("demo", "s1"))
     assistant = keyspan.assistant("demo")
     arguments = '{"space":"hidden","space":"s1","row":{"to":"hidden","to":"shown"},"sum":1.10}'
@@ -131,16 +130,16 @@ def test_a_repeated_key_reaches_the_server_only_as_the_user_saw_it(keyspan, spac
         b'{"id":"a","method":"tools/call","params":{"name":"write","arguments":%b}}\n' % arguments.encode()
     )
 
-    assert Argument(path="row.to", value="shown") in person.answer(Choice.ONCE).arguments
+    assert Argument(path="row.to", value="shown") in approver.answer(Choice.ONCE).arguments
 
     assistant.next_unclaimed()
-    assert b'{"row":{"to":"shown"},"sum":1.10,"space":"s1"}' in spaced.bodies[-1]
+    assert b'{"row":{"to":"shown"},"sum":1.10,"space":"s1"}' in spaced.seen("write")[0].body
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_name_that_is_listed_more_than_once_is_judged_at_its_worst(keyspan, servers, person, order):
-    servers([tool("twin", annotations) for annotations in (READS, WRITES, DESTROYS)][::order])
+def test_a_name_that_is_listed_more_than_once_is_judged_at_its_worst(keyspan, add_server, approver, order):
+    add_server([tool("twin", annotations) for annotations in (READS, WRITES, DESTROYS)][::order])
 
     keyspan.assistant("demo").start_call("twin")
 
-    assert person.prompts()[0].choices == [Choice.DENY, Choice.ONCE]
+    assert approver.prompts()[0].choices == [Choice.DENY, Choice.ONCE]

@@ -7,9 +7,8 @@ from keyspan.guard.rules import Rulebook
 from keyspan.ipc.requests import ListTools, SetRules
 from keyspan.mcp.tools import Tool
 from keyspan.model import Choice, Rule
-from tests.guard.people import outcome, refusal
-from tests.guard.server import DESTROYS, READS, WRITES, tool
-from tests.support.assistant import text_of
+from tests.support.assistant import refusal, text_from, text_of
+from tests.support.server import DESTROYS, READS, WRITES, tool
 
 ALLOW, ASK, DENY = Rule.ALLOW, Rule.ASK, Rule.DENY
 
@@ -68,19 +67,19 @@ def test_only_its_exact_name_allows_a_reserved_tool(rules, rule):
     assert decide("merge", READS, rules, reserved=["merge"]) is rule
 
 
-def test_of_a_realistic_list_only_the_read_only_tools_run_unasked(keyspan, servers):
+def test_of_a_realistic_list_only_the_read_only_tools_run_unasked(keyspan, add_server):
     reads = ["row_query", "file_read", "guide"]
     others = [tool("row_propose", WRITES), tool("row_purge"), tool("rows_list"), tool("publish", DESTROYS)]
-    server = servers([*(tool(name, READS) for name in reads), *others])
+    server = add_server([*(tool(name, READS) for name in reads), *others])
     assistant = keyspan.assistant("demo")
 
     for name in assistant.tools():
         assistant.call(name)
 
-    assert [params["name"] for params in server.received("tools/call")] == reads
+    assert [call.params["name"] for call in server.seen("tools/call")] == reads
 
 
-def test_rules_override_the_defaults_at_once_and_a_denied_tool_is_hidden(keyspan, server):
+def test_rules_override_the_defaults_at_once_and_a_denied_tool_is_hidden(keyspan, guarded):
     assistant = keyspan.assistant("demo")
     assert "destroy" in assistant.tools()
 
@@ -96,7 +95,7 @@ def test_rules_override_the_defaults_at_once_and_a_denied_tool_is_hidden(keyspan
     assert [view.rule for view in keyspan.ask(ListTools("demo"))] == [ASK, ALLOW, DENY, ASK]
 
 
-def test_a_rule_typed_into_the_config_holds_from_the_next_call(keyspan, server):
+def test_a_rule_typed_into_the_config_holds_from_the_next_call(keyspan, guarded):
     assistant = keyspan.assistant("demo")
     assistant.call("read")
 
@@ -105,18 +104,18 @@ def test_a_rule_typed_into_the_config_holds_from_the_next_call(keyspan, server):
     assert "rule denies" in refusal(assistant.call("read"))
 
 
-def test_with_asking_off_busabases_decisions_still_belong_to_a_person(keyspan, servers, person):
+def test_with_asking_off_busabases_decisions_still_belong_to_a_person(keyspan, add_server, approver):
     reserved = ["change_request_merge", "change_request_review", "change_requests_close"]
-    servers([tool("destroy", DESTROYS), *(tool(name, WRITES) for name in reserved)], provider="busabase")
+    add_server([tool("destroy", DESTROYS), *(tool(name, WRITES) for name in reserved)], provider="busabase")
     assistant = keyspan.assistant("demo")
     keyspan.run("rule", "demo", "--asking", "off")
 
     assert text_of(assistant.call("destroy")) == "ran"
     calls = [assistant.start_call(name) for name in reserved]
-    assert [prompt.choices for prompt in person.prompts(3)] == [[Choice.DENY, Choice.ONCE]] * 3
+    assert [prompt.choices for prompt in approver.prompts(3)] == [[Choice.DENY, Choice.ONCE]] * 3
 
     keyspan.ask(SetRules("demo", dict.fromkeys(reserved, ALLOW)))
-    assert [outcome(call) for call in calls] == ["ran"] * 3
+    assert [text_from(call) for call in calls] == ["ran"] * 3
 
 
 @pytest.mark.parametrize(
@@ -130,8 +129,8 @@ def test_with_asking_off_busabases_decisions_still_belong_to_a_person(keyspan, s
     ],
     ids=["none yet", "no final newline", "before another table", "inline", "dotted"],
 )
-def test_hundreds_of_rules_are_added_however_the_others_were_written(keyspan, server, written):
-    keyspan.config.write_text(f'[connections.demo]\nurl = "{server.url}"\n{written}')
+def test_hundreds_of_rules_are_added_however_the_others_were_written(keyspan, guarded, written):
+    keyspan.config.write_text(f'[connections.demo]\nurl = "{guarded.url}"\n{written}')
     many = {f"tool.{number}_*": DENY for number in range(300)}
 
     keyspan.ask(SetRules("demo", many))

@@ -4,47 +4,46 @@ from keyspan.errors import Problem
 from keyspan.ipc.requests import ChooseSpace, Connect
 from keyspan.ipc.views import PickSpace, State
 from keyspan.model import Choice, Options, Secrets, Space
-from tests.guard.people import outcome, refusal
-from tests.guard.server import READS, Server, as_text, scoped, tool
+from tests.support.assistant import refusal, text_from
+from tests.support.server import READS, requiring, text_result, tool
 from tests.support.waiting import wait_until
 
 CATALOG = {
     "busabase": (
         "auth_verify",
         "targetSpaceId",
-        lambda ids: as_text({"space": {"id": ids[0]}, "spaces": [{"id": id, "name": id.title()} for id in ids]}),
+        lambda ids: text_result({"space": {"id": ids[0]}, "spaces": [{"id": id, "name": id.title()} for id in ids]}),
     ),
     "atlassian": (
         "getAccessibleAtlassianResources",
         "cloudId",
-        lambda ids: as_text(
+        lambda ids: text_result(
             [{"id": id, "name": id.title(), "scopes": [app]} for app in ("jira", "wiki") for id in ids]
         ),
     ),
     "sentry": (
         "find_organizations",
         "organizationSlug",
-        lambda ids: as_text("# Organizations", structuredContent={"organizations": [{"slug": id} for id in ids]}),
+        lambda ids: text_result("# Organizations", structuredContent={"organizations": [{"slug": id} for id in ids]}),
     ),
     "supabase": (
         "list_projects",
         "project_id",
-        lambda ids: as_text({"projects": [{"id": id, "name": id.title()} for id in ids]}),
+        lambda ids: text_result({"projects": [{"id": id, "name": id.title()} for id in ids]}),
     ),
 }
 
 
-def picker_came_up(person):
-    return wait_until(lambda: person.control.received(PickSpace), "the picker")[0].connection == "demo"
+def picker_came_up(approver):
+    return wait_until(lambda: approver.received(PickSpace), "the picker")[0].connection == "demo"
 
 
-def test_each_catalog_entry_reads_its_providers_spaces_and_chooses_only_a_lone_one(keyspan, surroundings):
+def test_each_catalog_entry_reads_its_providers_spaces_and_chooses_only_a_lone_one(keyspan, servers):
     for provider, (lister, argument, result) in CATALOG.items():
-        server = Server([tool(lister), tool("read", READS, schema=scoped(argument))])
-        surroundings.callback(server.stop)
+        server = servers(tools=[tool(lister), tool("read", READS, schema=requiring(argument))])
         views = {}
         for name, ids in ((f"{provider}-1", ["acme"]), (f"{provider}-2", ["acme", "beta"])):
-            server.results[lister] = result(ids)
+            server.on[lister] = result(ids)
             views[len(ids)] = keyspan.ask(
                 Connect(server.url, Options(name=name, provider=provider), Secrets(api_key="k"))
             )
@@ -56,14 +55,14 @@ def test_each_catalog_entry_reads_its_providers_spaces_and_chooses_only_a_lone_o
         assert server.calls("read") == [{argument: "acme"}]
 
 
-def test_until_a_space_is_chosen_a_scoped_call_is_refused_and_others_run(keyspan, spaced, person):
+def test_until_a_space_is_chosen_a_scoped_call_is_refused_and_others_run(keyspan, spaced, approver):
     assistant = keyspan.assistant("demo")
 
     assert "Home (s1), Work (s2)" in refusal(assistant.call("read", {"space": "s1"}))
-    assert picker_came_up(person)
+    assert picker_came_up(approver)
     assistant.call("status")
 
-    assert (spaced.calls("read"), spaced.calls("status"), person.waiting) == ([], [{}], [])
+    assert (spaced.calls("read"), spaced.calls("status"), approver.pending()) == ([], [{}], [])
 
 
 def test_the_space_is_filled_in_and_no_other_can_be_named(keyspan, spaced):
@@ -81,7 +80,7 @@ def test_the_space_is_filled_in_and_no_other_can_be_named(keyspan, spaced):
 
 
 def test_composed_schemas_are_filled_and_no_longer_require_the_space(keyspan, spaced):
-    branch = scoped("space")
+    branch = requiring("space")
     schemas = {word: {word: [{"type": "object"}, branch]} for word in ("anyOf", "oneOf", "allOf")}
     schemas["nested"] = {"allOf": [{"oneOf": [{"$ref": "#/$defs/branch"}]}], "$defs": {"branch": branch}}
     for name, schema in schemas.items():
@@ -129,7 +128,7 @@ def test_a_space_that_the_account_lacks_can_be_neither_pinned_nor_chosen(keyspan
 
 
 def test_a_pinned_space_is_trusted_if_the_account_may_not_list_its_spaces(keyspan, spaced):
-    spaced.results["spaces"] = as_text("Forbidden", isError=True)
+    spaced.on["spaces"] = text_result("Forbidden", isError=True)
     assistant = keyspan.assistant("demo", "--space", "s9")
 
     for _ in range(2):
@@ -138,46 +137,46 @@ def test_a_pinned_space_is_trusted_if_the_account_may_not_list_its_spaces(keyspa
     assert (spaced.calls("read"), len(spaced.calls("spaces"))) == ([{"space": "s9"}] * 2, 1)
 
 
-def test_a_vanished_space_brings_up_the_picker_and_the_last_one_is_not_guessed(keyspan, spaced, person):
+def test_a_vanished_space_brings_up_the_picker_and_the_last_one_is_not_guessed(keyspan, spaced, approver):
     keyspan.ask(ChooseSpace("demo", "s2"))
     assistant = keyspan.assistant("demo")
     del spaced.spaces["s2"]
-    spaced.results["read"] = as_text("Not found", isError=True)
+    spaced.on["read"] = text_result("Not found", isError=True)
 
     told = refusal(assistant.call("read"))
 
     assert "Not found\nKeyspan: This account has no space with the id 's2'. The spaces are: Home (s1)." in told
-    assert picker_came_up(person)
+    assert picker_came_up(approver)
     assert "no space with the id" in refusal(assistant.call("read"))
     assert (spaced.calls("read"), keyspan.connection().space) == ([{"space": "s2"}], None)
 
 
-def test_an_ambiguity_error_brings_up_the_picker_and_other_errors_pass_unchanged(keyspan, spaced, person):
+def test_an_ambiguity_error_brings_up_the_picker_and_other_errors_pass_unchanged(keyspan, spaced, approver):
     keyspan.ask(ChooseSpace("demo", "s1"))
     assistant = keyspan.assistant("demo")
-    spaced.results = spaced.results | {
-        "read": as_text("No such row", isError=True),
-        "status": as_text("Say which space", isError=True),
+    spaced.on = spaced.on | {
+        "read": text_result("No such row", isError=True),
+        "status": text_result("Say which space", isError=True),
     }
 
-    assert assistant.call("read") == spaced.results["read"]
-    assert person.control.received(PickSpace) == []
+    assert assistant.call("read") == spaced.on["read"]
+    assert approver.received(PickSpace) == []
     assert "Home (s1), Work (s2)" in refusal(assistant.call("status"))
 
-    assert picker_came_up(person)
+    assert picker_came_up(approver)
     assert len(spaced.calls("status")) == 1
 
 
-def test_a_switch_ends_a_call_that_waits_for_approval_unless_it_is_pinned(keyspan, spaced, person):
+def test_a_switch_ends_a_call_that_waits_for_approval_unless_it_is_pinned(keyspan, spaced, approver):
     keyspan.ask(ChooseSpace("demo", "s1"))
     follower = keyspan.assistant("demo").start_call("write")
     pinned = keyspan.assistant("demo", "--space", "s1").start_call("write")
-    person.prompts(2)
+    approver.prompts(2)
 
     keyspan.ask(ChooseSpace("demo", "s2"))
 
-    assert "switched to Work (s2)" in outcome(follower)
-    assert person.decide(pinned, Choice.ALWAYS) == "ran"
+    assert "switched to Work (s2)" in text_from(follower)
+    assert approver.decide(pinned, Choice.ALWAYS) == "ran"
     assert spaced.calls("write") == [{"space": "s1"}]
 
 

@@ -5,17 +5,14 @@ from urllib.parse import quote
 import pytest
 
 from keyspan.system.programs import executable
-from tests.relay.checks import assert_works, error_of
-from tests.relay.server import Server
-from tests.support.assistant import LEGACY, MODERN
+from tests.support.assistant import assert_works, error_of
 
 FIRST, SECOND = "first-key-0123456789", "second/key+0123456789"
 
 
 @pytest.fixture
-def server(surroundings, issuers):
+def server(server, issuers):
     """Like Starlette, it redirects a URL without its last slash, query and all."""
-    server = Server()
     server.secrets, server.key = [FIRST, SECOND, quote(SECOND, safe="")], FIRST
 
     def check(exchange):
@@ -26,12 +23,10 @@ def server(surroundings, issuers):
             exchange.reply(401)
 
     server.before = check
-    surroundings.callback(server.stop)
     issuers.append(server)
     return server
 
 
-@pytest.mark.parametrize("version", [LEGACY, MODERN])
 def test_a_pasted_key_goes_to_the_keychain_and_can_be_replaced(keyspan, server, version):
     keyspan.run("connect", f"{server.url}?tools=all&apiKey={FIRST}", "--name", "demo")
     assert keyspan.connection().url == f"{server.url}?tools=all&apiKey={{key}}"

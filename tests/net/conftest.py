@@ -1,9 +1,9 @@
 import pytest
 
-from tests.net.company import Proxy
+from tests.net.proxy import Proxy
 
 
 @pytest.fixture
-def proxy(surroundings, issuers):
-    issuers.append(surroundings.enter_context(Proxy()))
+def proxy(exit_stack, issuers):
+    issuers.append(exit_stack.enter_context(Proxy()))
     return issuers[-1]

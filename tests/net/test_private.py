@@ -12,7 +12,7 @@ from keyspan.errors import Problem
 from keyspan.net import private
 from keyspan.net.route import Route, with_password
 from keyspan.net.sdk_transport import Transport
-from tests.net.company import PASSWORD
+from tests.net.proxy import PASSWORD
 
 PUBLIC, LOOPBACK = "8.8.8.8", "127.0.0.1"
 SERVER = "https://mcp.test/mcp"

@@ -1,4 +1,4 @@
-"""What the imitations of hosted providers share: Keyspan's shipped catalog entry, and a gate of their own."""
+"""What the imitations of hosted providers share: Keyspan's shipped catalog entry, and a check of each request."""
 
 import secrets
 import time

@@ -7,10 +7,10 @@ from keyspan.ipc.requests import Role
 from keyspan.ipc.views import State
 from keyspan.system.files import RESOURCES
 from tests.auth.faults import Hold
-from tests.auth.ports import free_redirect_uri
 from tests.providers.bucky import EXPORT
 from tests.providers.hosted import DAY
 from tests.support.assistant import LEGACY, MODERN, text_of
+from tests.support.provider import free_redirect_uri
 from tests.support.waiting import wait_until
 
 SITE = {"address": "1 Main St"}

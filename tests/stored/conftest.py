@@ -12,9 +12,9 @@ from tests.stored.sample import PORT, Sample
 
 
 @pytest.fixture
-def server(surroundings, providers, monkeypatch):
+def server(exit_stack, providers, monkeypatch):
     """The provider that the samples were made with. A sign-in belongs to one origin, so its port is fixed."""
-    surroundings.enter_context(FileLock(Path(tempfile.gettempdir(), f"keyspan-tests-{PORT}.lock")))
+    exit_stack.enter_context(FileLock(Path(tempfile.gettempdir(), f"keyspan-tests-{PORT}.lock")))
     monkeypatch.setattr("keyspan.demo.provider.listen", lambda: listen(PORT))
     provider = providers()
 

@@ -17,6 +17,35 @@ def text_of(result):
     return "\n".join(part["text"] for part in result["content"] if part["type"] == "text")
 
 
+def text_from(pending):
+    """Wait for a started call's result, and return its text."""
+    answer = pending.result(PATIENCE)
+    assert "result" in answer, answer
+    return text_of(answer["result"])
+
+
+def error_of(pending):
+    """Wait for a started request to fail, and return its JSON-RPC error."""
+    answer = pending.result(PATIENCE)
+    assert "error" in answer, str(answer)[:300]
+    return answer["error"]
+
+
+def refusal(result):
+    """The text of a result, which must have `isError`."""
+    assert result.get("isError"), result
+    return text_of(result)
+
+
+def assert_works(assistant):
+    assert text_of(assistant.call("echo", {"text": "still here"})) == "still here"
+
+
+def wrapped(tool, arguments=None, integration="demo"):
+    """The tool and arguments with which `--all` makes a call."""
+    return "call_integration_tool", {"integration": integration, "tool": tool, "arguments": arguments or {}}
+
+
 class Assistant:
     def __init__(self, command, environment, stderr, *, version=LEGACY, name="test-assistant", capabilities=None):
         self.version = version
@@ -49,8 +78,8 @@ class Assistant:
         """Open as this assistant's era does, and return the result."""
         if self.version >= MODERN:
             return self.result("server/discover")
-        hello = {"protocolVersion": self.version, "capabilities": self.capabilities, "clientInfo": self.info}
-        result = self.result("initialize", hello)
+        params = {"protocolVersion": self.version, "capabilities": self.capabilities, "clientInfo": self.info}
+        result = self.result("initialize", params)
         self.notify("notifications/initialized")
         return result
 

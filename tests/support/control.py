@@ -1,8 +1,9 @@
 """A front end for tests: the real control client, which records events and opens links in the scripted browser."""
 
 from keyspan.ipc.client import Client
-from keyspan.ipc.requests import Status, Watch
+from keyspan.ipc.requests import Answer, Status, Watch
 from keyspan.ipc.views import OpenLink, Snapshot
+from tests.support.assistant import text_from
 from tests.support.waiting import PATIENCE, wait_until
 
 
@@ -38,6 +39,25 @@ class Control(Client):
     def approval(self):
         """Wait for a prompt, and return the first. It takes a role that answers approvals."""
         return wait_until(lambda: self.received(Snapshot)[-1].approvals, "an approval prompt")[0]
+
+    def pending(self):
+        """The approval prompts that are open now."""
+        return self.ask(Status()).approvals
+
+    def prompts(self, count=1):
+        """Wait until exactly `count` prompts are open, and return them."""
+        return wait_until(lambda: len(pending := self.pending()) == count and pending, f"{count} prompts")
+
+    def answer(self, choice):
+        """Answer the only prompt, and return it."""
+        [prompt] = self.prompts()
+        self.ask(Answer(prompt.id, choice))
+        return prompt
+
+    def decide(self, started, choice):
+        """Answer the prompt for a call that has been started, and return the call's text."""
+        self.answer(choice)
+        return text_from(started)
 
     def _record(self, event):
         self.events.append(event)

@@ -4,9 +4,10 @@ import json
 import os
 import secrets
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
+import pytest
 import tomlkit
 
 from keyspan.errors import HubDown
@@ -22,6 +23,9 @@ from tests.support.waiting import PATIENCE, wait_until
 
 _FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_", "CLAUDE_", "CLINE_")
 """Prefixes of the variables that lead to the real user's desktop and assistants."""
+
+ISSUED = set()
+"""The tokens of every provider that has stopped, since a shared installation outlives its providers."""
 
 
 class Installation:
@@ -176,6 +180,18 @@ class Installation:
             with suppress(psutil.Error):
                 if process.pid != os.getpid() and process.environ().get("KEYSPAN_HOME") == str(self.home):
                     yield process
+
+
+@contextmanager
+def shared_installation(folder):
+    """An installation for several tests, where a hub's start for each would be most of their time."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        installation = Installation(folder, monkeypatch)
+        try:
+            yield installation
+        finally:
+            installation.close()
+        installation.assert_clean(ISSUED)
 
 
 def has_ended(pid):

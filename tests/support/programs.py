@@ -46,3 +46,13 @@ def running(command, **options):
                 process.wait(5)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+@contextmanager
+def xvfb(size="1280x800"):
+    """Yield the name of a new X display."""
+    command = [needs("Xvfb"), "-displayfd", "1", "-screen", "0", f"{size}x24", "-nolisten", "tcp", "-noreset"]
+    with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=REAL_ENVIRONMENT) as server:
+        number = server.stdout.readline().strip()
+        assert number, "Xvfb did not start"
+        yield f":{number}"

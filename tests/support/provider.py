@@ -18,7 +18,7 @@ from starlette.requests import ClientDisconnect, Request
 from keyspan.demo.loopback import LoopbackServer, listen
 from keyspan.demo.notes import READ_ONLY
 from keyspan.demo.provider import Provider
-from tests.support.lasting import ISSUED
+from tests.support.installation import ISSUED
 
 
 @dataclass
@@ -166,3 +166,13 @@ class WatchedProvider(Provider):
             return await (await self.intercept(request) or inner)(scope, receive_again, note_status)
 
         return watched
+
+
+def redirect_uri_at(listener):
+    return f"http://127.0.0.1:{listener.getsockname()[1]}/callback"
+
+
+def free_redirect_uri():
+    """Tests run side by side, so they cannot share the default port."""
+    with listen() as listener:
+        return redirect_uri_at(listener)

@@ -1,4 +1,5 @@
 import time
+from contextlib import contextmanager
 
 PATIENCE = 30
 """Seconds. Generous, because only a failing test waits this long."""
@@ -13,3 +14,10 @@ def wait_until(condition, what="", timeout=PATIENCE):
             raise AssertionError(f"Waited {timeout} s in vain for {what or condition}")
         time.sleep(0.01)
     return value
+
+
+@contextmanager
+def within(seconds):
+    started = time.monotonic()
+    yield
+    assert time.monotonic() - started < seconds

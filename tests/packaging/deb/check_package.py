@@ -8,15 +8,23 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from keyspan.ipc.requests import About
-from tests.packaging.settling import settled
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
 from tests.support.programs import CHECKOUT
+from tests.support.waiting import wait_until
 
 PROGRAMS = Path("/usr/lib/keyspan")
+
+
+def settled(assistant):
+    """Wait until its bridge has loaded the rest of itself, which ends with the `json` module. For Linux."""
+    bridge = psutil.Process(assistant.process.pid)
+    wait_until(lambda: any("/_json." in file.path for file in bridge.memory_maps()), "the bridge to settle")
+    return assistant
 
 
 def run(*command):

@@ -1,4 +1,4 @@
-// The official TypeScript client uses the server of tests/relay/sdk_server.py, and prints what it saw.
+// The official TypeScript client uses the server of tests/support/sdk_server.py, and prints what it saw.
 // Usage: sdk-tour.js MODE URL, or sdk-tour.js MODE BRIDGE NAME. MODE is legacy or auto.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";

@@ -8,7 +8,6 @@ from starlette.responses import JSONResponse
 from keyspan.demo.store import Account
 from keyspan.ipc.views import State
 from keyspan.model import AuthMethod
-from tests.relay.server import Server
 from tests.support.programs import linux_only
 
 TWO_ACCOUNTS = [
@@ -113,9 +112,7 @@ def test_a_key_is_asked_for_unseen_and_a_wrong_one_can_be_corrected(keyspan, pro
     assert not browser.tabs
 
 
-def test_a_key_in_a_pasted_url_moves_to_its_own_field(keyspan, surroundings, app, user):
-    server = Server()
-    surroundings.callback(server.stop)
+def test_a_key_in_a_pasted_url_moves_to_its_own_field(keyspan, server, app, user):
     paste(user, f"{server.url}?token=pasted-0123")
     assert user.control("API key").text() == "pasted-0123"
     user.click("Connect")

@@ -1,0 +1,77 @@
+import time
+
+from keyspan.ipc.requests import ChooseSpace, ReadActivity, Revoke, SetRules
+from keyspan.model import Choice, Rule
+from tests.support.server import text_result
+from tests.support.waiting import wait_until
+
+
+def test_each_call_is_recorded_with_its_decision_and_outcome(keyspan, spaced, approver):
+    assistant = keyspan.assistant("demo", name="Cursor")
+    started = time.time()
+    assistant.call("read")
+    keyspan.ask(ChooseSpace("demo", "s2"))
+    for name, arguments in (("read", {}), ("read", {"space": "s1"}), ("missing", {})):
+        assistant.call(name, arguments)
+    for choice in (Choice.DENY, Choice.ONCE):
+        approver.decide(assistant.start_call("write"), choice)
+    given_up = assistant.start_call("write")
+    approver.prompts()
+    assistant.cancel(given_up)
+    wait_until(lambda: not approver.pending())
+    keyspan.ask(SetRules("demo", {"write": Rule.ALLOW, "status": Rule.DENY}))
+    spaced.on["write"] = text_result("No", isError=True)
+    for name in ("write", "status"):
+        assistant.call(name)
+
+    rows = keyspan.json("log")
+
+    assert [(row["space"], row["tool"], row["decision"], row["outcome"]) for row in rows] == [
+        ("", "read", "no space", "did not run"),
+        ("Work", "read", "read-only", "ok"),
+        ("Work", "read", "another space", "did not run"),
+        ("", "missing", "not offered", "did not run"),
+        ("Work", "write", "denied by you", "did not run"),
+        ("Work", "write", "allowed once", "ok"),
+        ("Work", "write", "asked", "cancelled"),
+        ("Work", "write", "allowed by rule", "tool error"),
+        ("", "status", "denied by rule", "did not run"),
+    ]
+    assert {(row["assistant"], row["connection"]) for row in rows} == {("Cursor", "demo")}
+    assert all(started <= row["time"] <= time.time() and row["duration_ms"] >= 0 for row in rows)
+
+
+def test_sign_in_events_are_recorded_and_outlive_the_hub(keyspan, provider):
+    keyspan.connect(provider)
+    keyspan.ask(Revoke("demo"))
+    keyspan.stop_hub()
+
+    assert [row.outcome for row in keyspan.ask(ReadActivity())] == ["revoked", "signed in"]
+
+
+def test_no_argument_or_result_reaches_the_disk(keyspan, guarded, approver):
+    guarded.on = {"read": text_result("private-result"), "write": text_result("private-error", isError=True)}
+    assistant = keyspan.assistant("demo")
+    assistant.call("read", {"private-key": "private-value"})
+    assistant.call("missing", {"text": "private-value"})
+    approver.decide(assistant.start_call("write", {"text": "private-value"}), Choice.ALWAYS)
+    keyspan.stop_hub()
+
+    stored = b"".join(path.read_bytes() for path in keyspan.user_home.rglob("*") if path.is_file())
+
+    assert b"always allowed" in stored
+    assert b"private-" not in stored
+
+
+def test_the_record_keeps_only_its_newest_rows_and_cuts_long_names(keyspan, hasty_hub, add_server):
+    hasty_hub("hub.activity:MAX_ROWS=5")
+    add_server()
+    assistant = keyspan.assistant("demo", name="n" * 10_000)
+    for number in range(12):
+        assistant.call(f"{number:02}" + "x" * 10_000)
+
+    rows = keyspan.ask(ReadActivity())
+
+    assert [row.tool[:2] for row in rows] == ["11", "10", "09", "08", "07"]
+    assert keyspan.ask(ReadActivity(before=rows[-1].id)) == []
+    assert max(len(row.tool + row.assistant) for row in rows) < 300
