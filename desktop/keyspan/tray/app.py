@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 from keyspan.ipc.views import AnyEvent, OpenLink, PickSpace, Raise
 from keyspan.tray.attention import Notices
 from keyspan.tray.icon import TrayIcon
+from keyspan.tray.kit.dialogs import present
 from keyspan.tray.link import HubLink
 from keyspan.tray.prompts.approvals import ApprovalWindow
 from keyspan.tray.window import Window
@@ -66,16 +67,16 @@ class App(QObject):
             self._notify()
             return
         if hidden and looks == _LOOKS_BEFORE_WINDOW:
-            self._commands.open_window()
+            present(self.window, activate=False)
         if looks < len(_PANEL_WAITS_MS):
             QTimer.singleShot(_PANEL_WAITS_MS[looks], self, lambda: self._look_for_panel(looks + 1, hidden=hidden))
 
     def _react(self, event: AnyEvent) -> None:
         match event:
             case OpenLink():
-                self._commands.open_link(event.url)
+                self._commands.open_link(event.url, activate=False)
             case PickSpace():
-                self._commands.pick_space(event.connection)
+                self._commands.pick_space(event.connection, activate=False)
             case Raise():
                 self._commands.open_window()
 

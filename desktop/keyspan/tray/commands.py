@@ -59,9 +59,14 @@ class Commands(QObject):
         else:
             self.open_connection(next((view.name for view in snapshot.connections if view.needs_user), ""))
 
-    def open_link(self, url: str) -> None:
+    def open_link(self, url: str, *, activate: bool = True) -> None:
         if not open_browser(url):
-            tell(self._window, "Keyspan could not open your browser.", "Copy the link, and paste it into a browser.")
+            tell(
+                self._window,
+                "Keyspan could not open your browser.",
+                "Copy the link, and paste it into a browser.",
+                activate=activate,
+            )
 
     def connect_new(self, provider: str | None = None) -> None:
         self.open_window()
@@ -86,14 +91,14 @@ class Commands(QObject):
     def choose_space(self, name: str, space: str) -> None:
         self.hub.ask(self, ChooseSpace(name, space))
 
-    def pick_space(self, name: str) -> None:
+    def pick_space(self, name: str, *, activate: bool = True) -> None:
         """One picker for a connection, however many assistants ask for it."""
         for dialog in self._guides():
             if dialog.isVisible() and dialog.picks_space_of(name):
-                present(dialog)
+                present(dialog, activate=activate)
                 return
         if view := self.hub.connection(name):
-            present(SpaceDialog(self._window, self.hub, view))
+            present(SpaceDialog(self._window, self.hub, view), activate=activate)
 
     def check(self, name: str | None = None) -> None:
         present(DoctorDialog(self._window, name))

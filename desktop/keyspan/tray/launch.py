@@ -22,9 +22,15 @@ except ImportError as error:
 from keyspan.tray.app import App
 from keyspan.tray.kit.icons import app_icon
 
+_MAC_NO_ACTIVATION = "QT_MAC_DISABLE_FOREGROUND_APPLICATION_TRANSFORM"
+"""Stops Qt from activating the app as its event loop starts. Set before QApplication exists, it would also leave an
+app that has no bundle unable ever to take the keyboard."""
+
 
 def launch(connect_to: str | None, background: bool) -> int:
     qt = start_qt()
+    if background and sys.platform == "darwin":
+        os.environ[_MAC_NO_ACTIVATION] = "1"
     qt.setApplicationName("Keyspan")
     qt.setDesktopFileName("keyspan")
     qt.setWindowIcon(app_icon())
@@ -55,6 +61,7 @@ def start_qt() -> QApplication:
             )
             os._exit(1)
 
+    os.environ.pop(_MAC_NO_ACTIVATION, None)  # It may be inherited from an earlier app, through the hub.
     qInstallMessageHandler(explain)
     qt = QApplication(["keyspan"])
     qInstallMessageHandler(None)

@@ -44,6 +44,7 @@ def test_a_second_launch_wakes_an_app_whose_hub_was_stopped(keyspan, desktop):
 def test_with_no_tray_the_window_shows_and_closing_it_quits(keyspan, desktop):
     app = desktop.launch("--background")
     desktop.find("Connect a service…")
+    desktop.activate("Keyspan")
     desktop.close_window()
     assert app.wait(PATIENCE) == 0
 

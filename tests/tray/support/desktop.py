@@ -133,11 +133,27 @@ class Desktop(ExitStack):
     def shows_window(self):
         return "Sections" in self.names()
 
+    def find_window(self, title):
+        """Wait for a visible window with that title, and return its id."""
+        pattern = "^" + title.replace("?", "[?]").replace("—", ".*") + "$"
+        return wait_until(
+            lambda: self.xdotool("search", "--onlyvisible", "--name", pattern, check=False), title
+        ).strip()
+
+    def active_window(self):
+        """The title of the window that has the keyboard."""
+        return self.xdotool("getactivewindow", "getwindowname", check=False).strip()
+
+    def activate(self, title):
+        """Have the window manager give a window the keyboard, with no click."""
+        self.xdotool("windowactivate", self.find_window(title))
+        wait_until(lambda: self.active_window() == title, f"{title} to get the keyboard")
+
     def close_window(self):
         """openbox now and then misses a shortcut, so press it until the window has gone."""
 
         def has_focus():
-            return self.xdotool("getactivewindow", "getwindowname", check=False) == "Keyspan\n"
+            return self.active_window() == "Keyspan"
 
         def closes():
             self.xdotool("key", "alt+F4")

@@ -135,7 +135,7 @@ class ConnectDialog(Dialog):
             self._progress.draw(event.connection, event.sign_in)
             self._busy.setVisible(event.sign_in.phase is not Phase.CONFIRMING)
             if event.sign_in.phase is Phase.CONFIRMING:
-                present(self)
+                present(self, activate=False)
 
     def _succeed(self, view: ConnectionView) -> None:
         self._attempt = None
@@ -145,7 +145,7 @@ class ConnectDialog(Dialog):
             picker.chosen.connect(self._finish)
             picker.dismissed.connect(lambda: self._finish(view))
             self._go(picker)
-            present(self)
+            present(self, activate=False)
         else:
             self._finish(view)
 
@@ -154,7 +154,7 @@ class ConnectDialog(Dialog):
             self.accept()
         else:
             self.offer_assistants(view)
-            present(self)
+            present(self, activate=False)
 
     def _fail(self, problem: Problem) -> None:
         self._attempt = None
@@ -163,7 +163,7 @@ class ConnectDialog(Dialog):
             self._go(self._options)
         elif self._existing:
             self.change(self._existing, problem)
-        present(self)
+        present(self, activate=False)
 
     def _back_out(self) -> None:
         self._cancel()

@@ -32,6 +32,7 @@ class ApprovalWindow(QWidget):
     def __init__(self, hub: HubLink) -> None:
         super().__init__(None, Qt.WindowType.Dialog | Qt.WindowType.WindowStaysOnTopHint)
         self.setWindowTitle("Allow this call? — Keyspan")
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)  # Qt reads it only when it creates the window.
         self._hub = hub
         self._queue: list[Approval] = []
         self._shown: Approval | None = None
@@ -41,11 +42,11 @@ class ApprovalWindow(QWidget):
         QShortcut(QKeySequence.StandardKey.Cancel, self, self.close)
         hub.changed.connect(self._follow)
 
-    def open_at(self, approval: int) -> None:
+    def open_at(self, approval: int, *, activate: bool = True) -> None:
         if self._queue:
             self._draw(next((found for found in self._queue if found.id == approval), self._queue[0]))
             self._arm()
-            present(self)
+            present(self, activate=activate)
 
     def _build(self) -> None:
         self._avatar = Avatar()
@@ -94,8 +95,10 @@ class ApprovalWindow(QWidget):
         current = next((found for found in self._queue if self._shown and found.id == self._shown.id), None)
         live = [approval for approval in self._queue if not approval.timed_out]
         new = [approval for approval in live if approval.id not in known]
+        if new and self.isMinimized():
+            self.hide()  # Restoring it would activate it.
         if new and not (self.isVisible() and current and not current.timed_out):
-            self.open_at(new[0].id)
+            self.open_at(new[0].id, activate=False)
         else:
             self._draw(current or (live or self._queue)[0])
 
