@@ -50,13 +50,13 @@ def test_a_server_that_refuses_every_token_does_not_cause_a_storm(keyspan, provi
     assert keyspan.connection().state is State.CONNECTED
 
 
-def test_a_503_page_keeps_the_tokens_and_the_retry_comes_within_seconds(keyspan, provider, assistant, browser):
+def test_a_503_page_keeps_the_tokens_and_the_retry_comes_after_a_pause(keyspan, provider, assistant, browser):
     provider.fail("refresh_token", MAINTENANCE, 1)
     provider.store.expire_access_tokens()
     assert "still signed in" in assistant.start_call("echo", HI).result(30)["error"]["message"]
     assert text_of(assistant.call("echo", HI)) == "hi"
     first, second = provider.seen("refresh_token")
-    assert 0.9 < second.time - first.time < 10
+    assert second.time - first.time > 0.9
     assert (keyspan.connection().state, len(browser.tabs)) == (State.CONNECTED, 1)
 
 

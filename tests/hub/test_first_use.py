@@ -3,7 +3,7 @@
 from keyspan.ipc.requests import Revoke
 from tests.support.assistant import LEGACY, MODERN, error_of
 from tests.support.relay import Relay
-from tests.support.waiting import PATIENCE, within
+from tests.support.waiting import PATIENCE
 
 
 def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan, provider, browser):
@@ -11,14 +11,13 @@ def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan
     Relay(keyspan).restart_hub()
     keyspan.control()  # It lends the hub its browser.
     assistant = keyspan.bridge(provider.url, version=MODERN)
-    with within(2):
-        assert error_of(assistant.start("server/discover"))["code"] == -32601
+    assert error_of(assistant.start("server/discover"))["code"] == -32601
     assistant.version = LEGACY
-    with within(2):
-        assistant.handshake()
+    assert assistant.handshake()["serverInfo"]["name"] == "local"  # The connection's name stands in for the server's.
     first_list = assistant.start("tools/list")
     tab = browser.tab()
     assert not first_list.done()
+    assert provider.seen("/token") == []
     tab.finish()
     assert "echo" in [tool["name"] for tool in first_list.result(PATIENCE)["result"]["tools"]]
     assert len(browser.tabs) == 1

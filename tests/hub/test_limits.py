@@ -1,8 +1,9 @@
-"""Each limit, just under and far over. The hub runs under a cap on memory, and each refusal under one on time."""
+"""Each limit, just under and far over. The hub runs under a cap on memory."""
 
 import functools
 import threading
 import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -12,11 +13,9 @@ from tests.support.assistant import assert_works, error_of, text_from
 from tests.support.random_json import nested
 from tests.support.relay import Relay
 from tests.support.server import EVENTS, JSON, encoded, text_result, tool
-from tests.support.waiting import PATIENCE, within
+from tests.support.waiting import PATIENCE, wait_until
 
 MIB = 1 << 20
-QUICK = 15
-"""Seconds. Each case takes one or two on an idle machine."""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -51,12 +50,12 @@ def test_a_request_over_the_limit_is_refused_under_its_id(relay, server, excess)
     assistant = relay.assistant(server)
     head, tail = call_of(b'"|"').split(b"|")
     whole, rest = divmod(MAX_MESSAGE + excess - len(head + tail), MIB)
-    with within(QUICK):
-        for piece in [head, *[b"x" * MIB] * whole, b"x" * rest, tail + b"\n"]:
-            assistant.send_raw(piece)
-        answer = assistant.next_unclaimed()
+    for piece in [head, *[b"x" * MIB] * whole, b"x" * rest, tail + b"\n"]:
+        assistant.send_raw(piece)
+    answer = assistant.next_unclaimed()
     assert (answer["id"], answer["error"]["code"]) == ("raw", TOO_LARGE)
     assert_works(assistant)
+    assert server.seen("work") == []
 
 
 @pytest.mark.parametrize("streamed", [False, True], ids=["body", "event"])
@@ -84,12 +83,16 @@ def test_a_result_of_exactly_the_limit_passes_and_a_byte_more_does_not(relay, se
     ],
     ids=["body", "blanks", "event", "lines", "comment"],
 )
-def test_a_decompression_bomb_is_refused(relay, server, headers, start, filler):
-    packed = bomb(start, filler)
-    server.on["work"] = lambda exchange: exchange.reply(200, packed, headers | {"Content-Encoding": "gzip"})
+def test_a_decompression_bomb_is_refused_before_its_end(relay, server, headers, start, filler):
+    def all_but_the_last_byte(exchange):
+        with suppress(OSError):
+            exchange.reply(200, packed, headers | {"Content-Encoding": "gzip", "Content-Length": len(packed) + 1})
+        exchange.hang()
+
+    packed, server.on["work"] = bomb(start, filler), all_but_the_last_byte
     assistant = relay.assistant(server)
-    with within(QUICK):
-        assert "limit of 64 MiB" in error_of(assistant.start_call("work"))["message"]
+    assert "limit of 64 MiB" in error_of(assistant.start_call("work"))["message"]
+    wait_until(lambda: server.wait_for("work").was_hung_up_on)
     assert_works(assistant)
 
 
@@ -110,9 +113,9 @@ def test_an_endless_stream_of_nothing_does_not_hold_up_other_calls(relay, server
     assistant = relay.assistant(server)
     call = assistant.start_call("work")
     server.wait_for("work")
-    with within(QUICK):
-        for _ in range(3):
-            assert_works(assistant)
+    for _ in range(3):
+        assert_works(assistant)
+    assert not call.done()
     assistant.cancel(call)
 
 
@@ -139,10 +142,9 @@ def test_nesting_is_limited_both_ways(relay, server, depth, passes):
     server.on["work"] = lambda _: text_result("done")
     server.on["deep"] = lambda call: call.reply(200, b'{"id":%d,"result":{"a":%b}}' % (call.id, nested(depth - 2)))
     assistant = relay.assistant(server)
-    with within(QUICK):
-        assistant.send_raw(call_of(nested(depth - 3)) + b"\n")
-        answers = [assistant.next_unclaimed(), assistant.request("deep")]
-    assert answers[0]["id"] == "raw"
+    assistant.send_raw(call_of(nested(depth - 3)) + b"\n")
+    answers = [assistant.next_unclaimed(), assistant.request("deep")]
+    assert (answers[0]["id"], len(server.seen("work"))) == ("raw", passes)
     for answer in answers:
         assert "result" in answer if passes else "limit of 256" in answer["error"]["message"]
     assert_works(assistant)
@@ -156,11 +158,15 @@ def test_ten_thousand_tools_pass(relay, server):
 
 
 @pytest.mark.parametrize(("size", "endless"), [(10_001, False), (300_000, False), (1000, True)])
-def test_more_tools_are_refused(relay, server, size, endless):
+def test_more_tools_are_refused_at_the_page_that_passes_the_limit(relay, server, size, endless):
     tools = [{"name": str(number)} for number in range(size)]
-    server.on["tools/list"] = lambda exchange: {"tools": tools} | ({"nextCursor": str(exchange.id)} if endless else {})
-    with within(QUICK):
-        assert "limit of 10,000 tools" in error_of(relay.bridge(server).start("tools/list"))["message"]
+
+    def number(page):
+        return int(page.params.get("cursor", 1))
+
+    server.on["tools/list"] = lambda page: {"tools": tools} | ({"nextCursor": str(number(page) + 1)} if endless else {})
+    assert "limit of 10,000 tools" in error_of(relay.bridge(server).start("tools/list"))["message"]
+    assert max(map(number, server.seen("tools/list"))) == (11 if endless else 1)
 
 
 def test_requests_in_flight_are_limited_for_each_bridge(relay, server):

@@ -47,10 +47,10 @@ def test_a_slot_can_be_in_the_path(keyspan, server):
 
 
 def test_an_error_that_quotes_the_url_does_not_give_the_key_away(keyspan, server):
-    server.on["work"] = lambda exchange: exchange.refuse(200, -32000, f"No luck at {exchange.path}")
+    server.on["echo"] = lambda exchange: exchange.refuse(200, -32000, f"No luck at {exchange.path}")
     server.key = SECOND
     keyspan.run("add", f"{server.url}?token={quote(SECOND)}", "--name", "demo")
-    assert error_of(keyspan.assistant("demo").start_call("work"))["message"] == "No luck at /mcp/?token=…"
+    assert error_of(keyspan.assistant("demo").start_call("echo"))["message"] == "No luck at /mcp/?token=…"
 
 
 def test_the_bridge_does_not_save_a_url_that_holds_a_key(keyspan, server):

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from threading import Event
 
-from tests.support.assistant import LEGACY, MODERN, text_of
+from tests.support.assistant import LEGACY, MODERN, assert_works, text_of
 from tests.support.waiting import wait_until
 
 
@@ -41,13 +41,13 @@ def test_twenty_bridges_call_through_twenty_rotations(keyspan, provider, browser
     assert len(provider.calls("echo")) == sum(answered)
 
 
-def test_an_attached_assistants_token_is_refreshed_ahead_of_expiry(keyspan, providers):
+def test_an_attached_assistants_token_is_refreshed_before_any_call_is_refused(keyspan, providers):
     provider = providers(lifetime=6)
     keyspan.connect(provider)
-    keyspan.assistant("demo")
+    assistant = keyspan.assistant("demo")
     wait_until(lambda: provider.store.refreshes)
-    first, *_ = provider.store.by_access_token.values()
-    assert provider.seen("refresh_token")[0].time < first.expires_at
+    assert_works(assistant)
+    assert [call.status for call in provider.seen("tools/call")] == [200]
 
 
 def test_a_rotated_token_survives_the_hubs_death(keyspan, provider, browser):

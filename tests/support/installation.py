@@ -185,13 +185,14 @@ class Installation:
 @contextmanager
 def shared_installation(folder):
     """An installation for several tests, where a hub's start for each would be most of their time."""
+    earlier = set(ISSUED)  # It never saw them, and each would cost a search of outputs that can be huge.
     with pytest.MonkeyPatch.context() as monkeypatch:
         installation = Installation(folder, monkeypatch)
         try:
             yield installation
         finally:
             installation.close()
-        installation.assert_clean(ISSUED)
+        installation.assert_clean(ISSUED - earlier)
 
 
 def has_ended(pid):

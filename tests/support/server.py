@@ -62,6 +62,7 @@ class Server:
         """The requests that got past `before` and the checks of era and session."""
         self.streams = []
         """The open GET streams and subscriptions, oldest first."""
+        self._ignored = []
         self.port = 0
         self._numbers = itertools.count(1)
         self.start()
@@ -86,6 +87,15 @@ class Server:
     def stream(self, count=1):
         """Wait for the `count`th of `streams`, and return it."""
         return wait_until(lambda: self.streams[count - 1 :], f"stream number {count}")[0]
+
+    def ignore(self, exchange):
+        """Never reply. For `before` or `on`."""
+        self._ignored.append(exchange)
+        exchange.hang()
+
+    def is_awaited(self):
+        """Whether the client is still waiting on the first request that was ignored."""
+        return not wait_until(lambda: self._ignored, "a request to ignore")[0].was_hung_up_on
 
     def start(self):
         self._listener = _Listener(self)

@@ -1,5 +1,4 @@
 import time
-from contextlib import contextmanager
 
 PATIENCE = 30
 """Seconds. Generous, because only a failing test waits this long."""
@@ -14,10 +13,3 @@ def wait_until(condition, what="", timeout=PATIENCE):
             raise AssertionError(f"Waited {timeout} s in vain for {what or condition}")
         time.sleep(0.01)
     return value
-
-
-@contextmanager
-def within(seconds):
-    started = time.monotonic()
-    yield
-    assert time.monotonic() - started < seconds

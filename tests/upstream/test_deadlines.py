@@ -8,7 +8,6 @@ from keyspan.mcp.protocol import INTERRUPTED
 from tests.support.assistant import assert_works, error_of, text_from
 from tests.support.relay import Relay
 from tests.support.server import JSON, Exchange, encoded, text_result
-from tests.support.waiting import within
 
 DEADLINE = 2
 
@@ -35,8 +34,7 @@ def test_every_request_to_a_silent_server_has_a_deadline_and_other_connections_c
 def test_a_server_that_was_never_heard_from_fails_the_first_list_and_call(relay, server):
     server.before = Exchange.hang
     assistant = relay.bridge(server)
-    with within(2):
-        assistant.handshake()
+    assert assistant.handshake()["serverInfo"]["name"] == relay.name(server)
     for request in [assistant.start("tools/list"), assistant.start_call("echo")]:
         assert "did not answer" in error_of(request)["message"]
 

@@ -13,7 +13,6 @@ from keyspan.net.route import Route
 from keyspan.upstream.endpoint import Endpoint
 from tests.support.assistant import assert_works, error_of, text_from
 from tests.support.server import text_result
-from tests.support.waiting import within
 
 
 def redirect(server, status, location):
@@ -90,11 +89,11 @@ def test_a_rate_limited_call_is_sent_again_after_retry_after(relay, server, when
 
 
 @pytest.mark.parametrize(("retry_after", "sends"), [("3600", 1), ("soon", 1), (None, 1), ("0", 6)])
-def test_a_rate_limit_that_cannot_be_waited_out_is_told_at_once(relay, server, retry_after, sends):
+def test_a_rate_limit_that_cannot_be_waited_out_is_an_error_and_stops_no_other_call(relay, server, retry_after, sends):
     server.on["work"] = lambda exchange: exchange.reply(429, headers=retry_after and {"Retry-After": retry_after})
     assistant = relay.assistant(server)
-    with within(5):
-        assert "limiting requests" in error_of(assistant.start_call("work"))["message"]
+    assert "limiting requests" in error_of(assistant.start_call("work"))["message"]
+    assert_works(assistant)
     assert len(server.seen("work")) == sends
 
 

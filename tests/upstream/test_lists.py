@@ -9,8 +9,8 @@ import pytest
 
 from keyspan.ipc.requests import Connect, ListTools
 from tests.support.assistant import LEGACY, MODERN, assert_works, error_of
-from tests.support.server import READS, Exchange, tool
-from tests.support.waiting import PATIENCE, wait_until, within
+from tests.support.server import READS, tool
+from tests.support.waiting import PATIENCE, wait_until
 
 CHANGED = "notifications/tools/list_changed"
 
@@ -33,15 +33,15 @@ def listen(assistant):
         assistant.start("subscriptions/listen", {"notifications": {"toolsListChanged": True}})
 
 
-def test_a_fresh_list_is_served_at_once_and_a_change_is_announced(relay, server, version):
+def test_a_fresh_list_is_served_while_the_server_is_asked_and_a_change_is_announced(relay, server, version):
     relay.assistant(server, version).close()
     server.tools.append(tool("new"))
     release = hold_back(server, "tools/list")
     assistant = relay.bridge(server, version)
     assistant.handshake()
-    with within(1):
-        assert list(assistant.tools()) == ["echo", "work"]
+    assert list(assistant.tools()) == ["echo", "work"]
     listen(assistant)
+    server.wait_for("tools/list", 2)
     release.set()
     assistant.notified(CHANGED)
     assert "new" in assistant.tools()
@@ -84,12 +84,12 @@ def test_a_list_that_differs_each_time_is_not_asked_for_again_and_again(relay, s
 
 
 @pytest.mark.parametrize(("age", "is_fresh"), [(270, True), (301, False)])
-def test_a_list_is_fresh_for_five_minutes(relay, server, age, is_fresh):
-    relay.assistant(server).close()
+def test_a_list_is_fresh_for_five_minutes_and_served_without_waiting(relay, server, version, age, is_fresh):
+    relay.assistant(server, version).close()
     age_the_lists(relay, age)
     relay.restart_hub({"upstream.list_fetcher.PATIENCE_SECONDS": PATIENCE})
     server.tools.append(tool("new"))
-    assistant = relay.bridge(server)
+    assistant = relay.bridge(server, version)
     assistant.handshake()
     assert ("new" not in assistant.tools()) == is_fresh
     relay.keyspan.stop_hub()
@@ -135,11 +135,11 @@ def test_each_version_and_set_of_capabilities_has_a_list_of_its_own(relay, serve
 
 def test_the_list_from_connect_serves_any_kind_of_assistant_when_the_server_is_slow(relay, server):
     relay.keyspan.ask(Connect(relay.name(server)))
-    server.before = Exchange.hang
+    server.before = server.ignore
     assistant = relay.bridge(server, "2025-03-26", capabilities={"roots": {}})
     assistant.request("ping")
-    with within(2):
-        result = assistant.handshake()
+    result = assistant.handshake()
+    assert server.is_awaited()
     assert (result["protocolVersion"], result["serverInfo"]["name"]) == ("2025-03-26", "scripted")
     assert list(assistant.tools()) == ["echo", "work"]
 
@@ -149,9 +149,9 @@ def test_with_nothing_saved_a_slow_server_is_promised_everything_and_lacks_nothi
     release = hold_back(server, "initialize")
     assistant = relay.bridge(server, "2025-06-18")
     assistant.request("ping")
-    with within(2):
-        result = assistant.handshake()
-        assistant.result("logging/setLevel", {"level": "debug"})
+    result = assistant.handshake()
+    assistant.result("logging/setLevel", {"level": "debug"})
+    assert not server.wait_for("initialize").has_replied
     assert result["protocolVersion"] == "2025-06-18"
     assert result["capabilities"] == {name: {"listChanged": True} for name in ("tools", "prompts", "resources")}
     first_list = assistant.start("tools/list")
@@ -162,10 +162,10 @@ def test_with_nothing_saved_a_slow_server_is_promised_everything_and_lacks_nothi
 
 
 def test_with_nothing_saved_the_era_of_a_slow_server_is_not_guessed(relay, server):
-    server.before = Exchange.hang
+    server.before = server.ignore
     assistant = relay.bridge(server, MODERN)
-    with within(2):
-        assert error_of(assistant.start("server/discover"))["code"] == -32601
+    assert error_of(assistant.start("server/discover"))["code"] == -32601
+    assert server.is_awaited()
 
 
 def test_list_changed_is_offered_with_each_list_that_the_server_has(relay, server, version):

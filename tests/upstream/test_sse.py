@@ -6,10 +6,11 @@ from keyspan.ipc.requests import Add
 from keyspan.mcp.protocol import INTERRUPTED
 from keyspan.model import Secrets
 from tests.support.assistant import assert_works, error_of
-from tests.support.server import text_result
 
 
 class OldTransport:
+    """Has a scripted server speak HTTP+SSE."""
+
     def __init__(self, server):
         self.endpoint = "/messages?id=1"
         self.refuse_post = lambda exchange: exchange.reply(405)
@@ -27,15 +28,12 @@ class OldTransport:
         self._server.exchanges.append(exchange)
         stream = self._server.streams[-1]
         exchange.reply(202, b"Accepted")
-        results = {
-            "initialize": {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}},
-            "tools/list": {"tools": self._server.tools},
-            "tools/call": text_result("still here"),
-        }
         if exchange.params.get("name") == "work":
             self.work(stream, exchange)
-        elif exchange.what in results:
-            stream.event(exchange.result(results[exchange.what]))
+        elif exchange.what == "initialize":
+            stream.event(exchange.result({"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}}))
+        elif exchange.what.startswith("tools/"):
+            stream.event(exchange.result(self._server.usual(exchange)))
         return None
 
 

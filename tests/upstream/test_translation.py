@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.assistant import MODERN, assert_works, error_of, text_from
 from tests.support.server import WRITES, text_result, tool
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 PREFIX = "io.modelcontextprotocol/"
 ROOTS = {"method": "roots/list"}
@@ -98,7 +98,7 @@ def test_one_stream_carries_list_changes_and_every_resource_subscription(relay, 
     server.capabilities["prompts"] = {"listChanged": True}
     assistant = relay.assistant(server)
     for subscribing in [assistant.start("resources/subscribe", {"uri": uri}) for uri in ("note:1", "note:2", "note:3")]:
-        assert subscribing.result(10)["result"] == {}
+        assert subscribing.result(PATIENCE)["result"] == {}
     assistant.result("resources/unsubscribe", {"uri": "note:2"})
     stream = server.stream(5)
     wait_until(lambda: [each for each in server.streams if not each.was_hung_up_on] == [stream])
