@@ -26,6 +26,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # The upgrade tests run an earlier release.
       - run: git config --global --add safe.directory '*' # The checkout is the runner's, and the tests run as root.
       - run: .ci/run
       - if: github.ref_type == 'tag'
@@ -59,6 +60,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # The upgrade tests run an earlier release.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

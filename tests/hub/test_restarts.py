@@ -1,4 +1,4 @@
-"""A hub that is killed or outgrown, and assistants that go away."""
+"""A hub that is killed or stopped, and assistants that go away."""
 
 import os
 import subprocess
@@ -6,13 +6,11 @@ import subprocess
 import psutil
 import pytest
 
-from keyspan import __version__
 from keyspan.bridge.orphans import HUB_STOPPED
-from keyspan.ipc.requests import About, SetRules
+from keyspan.ipc.requests import SetRules
 from keyspan.model import Rule
 from keyspan.system.programs import executable
 from tests.support.assistant import assert_works, error_of
-from tests.support.installation import has_ended
 from tests.support.programs import linux_only
 from tests.support.server import Exchange, encoded, tool
 from tests.support.waiting import PATIENCE, wait_until
@@ -76,24 +74,6 @@ def test_a_line_that_a_dead_hub_never_got_goes_to_the_next(relay, server, bare_b
     bridge.stdin.write(PING)
     bridge.stdout.readline()
     assert b'"result":{}' in bridge.stdout.readline()
-
-
-def test_an_older_hub_hands_over_to_a_newer_client(relay, server):
-    name = relay.name(server)
-    relay.restart_hub({"__version__": "0.0.1"})
-    old = int(wait_until(lambda: (relay.keyspan.home / "run/hub.pid").read_text()))
-    assert_works(relay.assistant(server))
-    assert relay.keyspan.ask(About()).version == __version__
-    assert has_ended(old)
-    assert relay.keyspan.connection(name)
-
-
-def test_a_newer_hub_serves_an_older_bridge(relay, server):
-    assistant = relay.assistant(server)
-    relay.restart_hub({"__version__": "999.0.0"})
-    assert_works(assistant)
-    assert relay.keyspan.ask(About()).version == "999.0.0"
-    relay.keyspan.stop_hub()
 
 
 def test_the_others_carry_on_when_the_assistant_that_started_the_hub_is_killed(relay, server):

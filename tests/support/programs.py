@@ -20,13 +20,17 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can 
 _TOOLS = os.pathsep.join(str(CHECKOUT / ".tools" / name / "bin") for name in ("node", "uv"))
 
 
+def unavailable(reason):
+    """Skip a test that lacks something from outside; in CI, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def needs(*programs):
-    """Return the last program's path. If one is missing, skip the test; in CI, fail it."""
+    """Return the last program's path. The test cannot run if one is missing."""
     for program in programs:
         path = shutil.which(program, path=_TOOLS) or shutil.which(program)
         if not path or (program == "node" and not (NODE_FOLDER / "node_modules").is_dir()):
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up(f"{program} is not set up; scripts/test installs or names it")
+            unavailable(f"{program} is not set up; scripts/test installs or names it")
     return path
 
 

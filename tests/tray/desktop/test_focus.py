@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from keyspan.demo.ledger import Account
+
 from keyspan.ipc.views import State
 from tests.support.waiting import PATIENCE, wait_until
 
