@@ -15,13 +15,14 @@ KEY_SLOT = "{key}"
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_SURELY = r"(?:api[_-]?key|token|secret|passw(?:or)?d)="
-_PERHAPS = r"(?:key|auth(?:orization)?|sig(?:nature)?)=(?=[^&#]{12})(?=[^&#]*\d)"
+_CERTAIN_KEY = r"(?:api[_-]?key|token|secret|passw(?:or)?d)="
+_LIKELY_KEY = r"(?:key|auth(?:orization)?|sig(?:nature)?)=(?=[^&#]{12})(?=[^&#]*\d)"
 """With a shorter value, or one with no digit, these are more likely settings: `project_key=ENG`, `auth=oauth`."""
-_KEY = re.compile(rf"[?&][\w.-]{{0,64}}(?:{_SURELY}|{_PERHAPS})([^&#\s]+)", re.IGNORECASE)
+_KEY = re.compile(rf"[?&][\w.-]{{0,64}}(?:{_CERTAIN_KEY}|{_LIKELY_KEY})([^&#\s]+)", re.IGNORECASE)
 
 
 def is_loopback(host: str) -> bool:
+    """Whether `host` is this machine."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -40,7 +41,7 @@ def is_secure(url: str) -> bool:
 
 
 def check_url(url: str) -> str:
-    """Return a server's URL as typed, less the blanks around it and any fragment."""
+    """Check a server's URL, and return it without the blanks around it or any fragment."""
     url = url.strip().partition("#")[0]
     try:
         parts = urlsplit(url)
@@ -71,6 +72,7 @@ def with_scheme(typed: str) -> str:
 
 
 def check_redirect_uri(uri: str) -> None:
+    """Refuse a redirect URI that Keyspan cannot listen at."""
     try:
         parts = urlsplit(uri)
         valid = parts.scheme == "http" and is_loopback(parts.hostname or "") and parts.port and "{" not in uri
@@ -83,6 +85,7 @@ def check_redirect_uri(uri: str) -> None:
 
 
 def check_name(name: str) -> str:
+    """Check a connection's name, and return it."""
     if not _NAME.fullmatch(name):
         raise Problem(
             f"'{one_line(name)}' cannot be a connection's name.",
@@ -99,6 +102,7 @@ def origin(url: str) -> str:
 
 
 def same_origin(first: str, second: str) -> bool:
+    """Whether two URLs have the same scheme, host and port."""
     try:
         return origin(first) == origin(second)
     except ValueError:
@@ -111,12 +115,13 @@ def host(url: str) -> str:
 
 
 def same_server(first: str, second: str) -> bool:
+    """Whether two URLs name one MCP server: the same origin, query and path, apart from a trailing slash."""
     one, other = urlsplit(first), urlsplit(second)
     return same_origin(first, second) and (one.path.rstrip("/"), one.query) == (other.path.rstrip("/"), other.query)
 
 
 def name_for(url: str) -> str:
-    """Short, because some assistants limit a server's and a tool's names together."""
+    """Suggest a connection's name. It is short, since some assistants limit a server's and a tool's names together."""
     hostname = urlsplit(url).hostname or ""
     if is_loopback(hostname):
         return "local"
@@ -140,9 +145,10 @@ def split_key(url: str) -> tuple[str, str | None]:
 
 
 def with_key(url: str, key: str) -> str:
+    """Return the URL with the key in its slot."""
     return url.replace(KEY_SLOT, quote(key, safe=""))
 
 
 def without_key(url: str, key: str) -> str:
-    """For an address that the server sends back."""
+    """Return the URL with a slot in place of the key, for an address that the server sends back."""
     return re.sub(r"(?<=[=/])[^/?&#=]+", lambda part: KEY_SLOT if unquote(part[0]) == key else part[0], url)

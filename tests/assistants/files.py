@@ -13,7 +13,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from keyspan.assistants import find
-from keyspan.assistants.formats import FORMATS
+from keyspan.assistants.config_file import FORMATS
 
 SAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "samples").iterdir())}
 SAMPLE_URL = "http://127.0.0.1:9/mcp"

@@ -105,4 +105,4 @@ def test_a_servers_text_never_drives_the_terminal(keyspan, providers, terminal):
 
 def test_at_a_terminal_a_rule_that_matches_no_tool_is_pointed_out(demo, terminal):
     assert "Did you mean 'delete_note'?" in terminal("rule", "demo", "delete_notes", "deny").finish()
-    assert "matches none" not in terminal("rule", "demo", "delete_*", "deny").finish()
+    assert "applies to none" not in terminal("rule", "demo", "delete_*", "deny").finish()

@@ -5,25 +5,23 @@ Every function may wait for the disk or the hub, so a window calls them in a thr
 """
 
 from keyspan.assistants.catalog import Assistant, find, known
-from keyspan.assistants.doctor import diagnose, report, verdict
-from keyspan.assistants.entries import ALL, Entry, snippet
+from keyspan.assistants.doctor import describe_check, diagnose, plan_repair, report
+from keyspan.assistants.entries import ALL, snippet
 from keyspan.assistants.importing import ImportResult, import_remotes, plan_swap
-from keyspan.assistants.plans import Applied, Plan, plan_install, plan_uninstall
+from keyspan.assistants.plans import Plan, plan_install, plan_uninstall
 from keyspan.assistants.preview import MASK
-from keyspan.assistants.remote import RemoteEntry
-from keyspan.assistants.repairs import plan_repair
+from keyspan.assistants.remote_entry import RemoteEntry
 from keyspan.assistants.setups import Setup, read_setup, read_setups
 
 __all__ = [
     "ALL",
     "MASK",
-    "Applied",
     "Assistant",
-    "Entry",
     "ImportResult",
     "Plan",
     "RemoteEntry",
     "Setup",
+    "describe_check",
     "diagnose",
     "find",
     "import_remotes",
@@ -36,5 +34,4 @@ __all__ = [
     "read_setups",
     "report",
     "snippet",
-    "verdict",
 ]

@@ -18,12 +18,12 @@ from keyspan.system.files import RESOURCES
 from keyspan.text import one_line, suggestion
 
 
-class _Described(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
-    pass
+class _Table(Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """A table in an assistant's TOML description."""
 
 
-class EntryKeys(_Described, frozen=True, kw_only=True):
-    """How an assistant spells an entry that runs a program."""
+class EntryKeys(_Table, frozen=True, kw_only=True):
+    """The keys of an entry that runs a stdio server."""
 
     command: str = "command"
     args: str = "args"
@@ -38,8 +38,8 @@ class EntryKeys(_Described, frozen=True, kw_only=True):
     """A key under which an entry may hold its command or URL, in place of holding them itself."""
 
 
-class RemoteKeys(_Described, frozen=True, kw_only=True):
-    """How an assistant spells an entry that names a URL. An empty key is one that it lacks."""
+class RemoteKeys(_Table, frozen=True, kw_only=True):
+    """The keys of an entry that names a URL. An empty key is one that the assistant lacks."""
 
     url: tuple[str, ...] = ("url",)
     headers: str = "headers"
@@ -49,7 +49,7 @@ class RemoteKeys(_Described, frozen=True, kw_only=True):
     client_tables: tuple[str, ...] = ("oauth", "auth")
     """Each holds OAuth settings, such as a client's id."""
     client_settings: tuple[str, ...] = ()
-    """Such settings that the entry holds itself."""
+    """OAuth settings that the entry holds directly."""
     resource: str = ""
     bare_variables: bool = False
     """Whether it expands `$NAME` as well as `${NAME}`."""
@@ -57,10 +57,10 @@ class RemoteKeys(_Described, frozen=True, kw_only=True):
     """Each points to a secret that is kept elsewhere."""
     unsupported: tuple[str, ...] = ()
     unneeded: tuple[str, ...] = ("type",)
-    """Dropped without a word."""
+    """Left out on import, with no note."""
 
 
-class ProfileKeys(_Described, frozen=True, kw_only=True):
+class ProfileKeys(_Table, frozen=True, kw_only=True):
     """How an assistant lists the profiles that have files of their own."""
 
     index: str
@@ -70,11 +70,13 @@ class ProfileKeys(_Described, frozen=True, kw_only=True):
     location: str
     folder: str
     """What a location is relative to."""
-    borrows: tuple[str, str]
+    uses_default: tuple[str, str]
     """A table and a key that mark a profile which uses the default one's file."""
 
 
-class Assistant(_Described, frozen=True, kw_only=True):
+class Assistant(_Table, frozen=True, kw_only=True):
+    """An MCP client application: where its config file is, and what its entries look like."""
+
     id: str
     title: str
     format: Literal["json", "jsonc", "toml", "yaml"]
@@ -87,8 +89,8 @@ class Assistant(_Described, frozen=True, kw_only=True):
     folder_variable: str = ""
     """An environment variable that overrides `folders`."""
     files: tuple[str, ...]
-    sign: str = "."
-    """What, in the folder, shows that it is installed."""
+    marker: str = "."
+    """A path in the folder that exists if the assistant is installed."""
     entry: EntryKeys = field(default_factory=EntryKeys)
     remote: RemoteKeys = field(default_factory=RemoteKeys)
     profile: ProfileKeys | None = None
@@ -106,15 +108,16 @@ class Assistant(_Described, frozen=True, kw_only=True):
 
     @property
     def detected(self) -> bool:
-        return os.path.lexists(self.path) or os.path.exists(self._folder() / self.sign)
+        """Whether it seems to be installed."""
+        return os.path.lexists(self.path) or os.path.exists(self._folder() / self.marker)
 
     def other_profiles(self) -> list["Assistant"]:
-        """Each has its own servers, so it counts as an assistant of its own."""
+        """Return the profiles that have their own config files, each as an assistant of its own."""
         found: dict[str, Assistant] = {}
         for name, folder in _profiles(self._folder(), self.profile) if self.profile else ():
-            its_id = unused_name("-".join([self.id, *(re.findall(r"\w+", name.casefold()) or ["profile"])]), found)
+            profile_id = unused_name("-".join([self.id, *(re.findall(r"\w+", name.casefold()) or ["profile"])]), found)
             title, files = f"{self.title} ({one_line(name, 40)})", tuple(f"{folder}/{file}" for file in self.files)
-            found[its_id] = replace(self, id=its_id, title=title, files=files, profile=None)
+            found[profile_id] = replace(self, id=profile_id, title=title, files=files, profile=None)
         return list(found.values())
 
     def _folder(self) -> Path:
@@ -131,12 +134,12 @@ class Assistant(_Described, frozen=True, kw_only=True):
 
 
 def known() -> list[Assistant]:
-    """Every assistant, installed or not, by id."""
-    return [each for assistant in _described() for each in (assistant, *assistant.other_profiles())]
+    """Return every assistant, installed or not, in order of id."""
+    return [each for assistant in _catalog() for each in (assistant, *assistant.other_profiles())]
 
 
 @functools.cache
-def _described() -> tuple[Assistant, ...]:
+def _catalog() -> tuple[Assistant, ...]:
     return tuple(
         msgspec.convert({"id": path.stem, **msgspec.toml.decode(path.read_bytes())}, Assistant)
         for path in sorted((RESOURCES / "assistants").glob("*.toml"))
@@ -149,15 +152,13 @@ def find(typed: str) -> Assistant:
         if typed.casefold() in (assistant.id, assistant.title.casefold()):
             return assistant
     ids = [assistant.id for assistant in known()]
-    raise Problem(
-        f"Keyspan knows no assistant called '{one_line(typed)}'.{suggestion(typed, ids)}",
-        f"It knows: {', '.join(ids)}.",
-    )
+    what = f"Keyspan knows no assistant called '{one_line(typed)}'.{suggestion(typed, ids)}"
+    raise Problem(what, f"It knows: {', '.join(ids)}.")
 
 
 def _profiles(folder: Path, keys: ProfileKeys) -> list[tuple[str, str]]:
-    """Their names and folders. The index is the assistant's private state: in any other shape, it lists none."""
-    table, flag = keys.borrows
+    """Return the profiles' names and folders, or none if the assistant's private index has another shape."""
+    table, flag = keys.uses_default
     try:
         return [
             (str(profile[keys.name]), f"{keys.folder}/{profile[keys.location]}")

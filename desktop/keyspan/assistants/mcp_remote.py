@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from keyspan.assistants.remote import Draft
+from keyspan.assistants.remote_entry import RemoteEntryBuilder
 from keyspan.model import AuthMethod
 
 _PROGRAM = re.compile(r"(?:.*[/\\])?mcp-remote(?:@[^/\\]+|\.cmd|\.exe)?")
@@ -26,31 +26,32 @@ _UNNEEDED = {
 
 
 def arguments_of(command_line: Sequence[str]) -> list[str] | None:
-    """What follows the program's name, whether npx, a shell or nothing runs it. None for another program."""
+    """Return mcp-remote's arguments, whether it is run directly, by npx or by a shell. None for another program."""
     words = [part for word in command_line for part in _shell_words(word)]
     starts = [index + 1 for index, word in enumerate(words) if _PROGRAM.fullmatch(word)]
     # The last, since `npx -p mcp-remote mcp-remote` names it twice.
     return words[starts[-1] :] if starts else None
 
 
-def read_arguments(draft: Draft, arguments: Sequence[str]) -> None:
+def read_arguments(builder: RemoteEntryBuilder, arguments: Sequence[str]) -> None:
+    """Give the builder the URL and settings that mcp-remote's arguments hold."""
     positional, flags = _split(arguments)
-    draft.url = positional[0] if positional else ""
+    builder.url = positional[0] if positional else ""
     callback = {"--host": "127.0.0.1" if sys.platform == "win32" else "localhost", "--callback-path": "/oauth/callback"}
     for flag, value in flags:
         if flag in callback:
             callback[flag] = value
         else:
-            _read_flag(draft, flag, value)
+            _read_flag(builder, flag, value)
     port = next((word for word in positional[1:] if word.isdecimal()), None)
-    registered = draft.options.keys() & {"client_id", "client_metadata_url"}
-    if registered and draft.options.get("way") != AuthMethod.CLIENT_CREDENTIALS:
+    registered = builder.options.keys() & {"client_id", "client_metadata_url"}
+    if registered and builder.options.get("way") != AuthMethod.CLIENT_CREDENTIALS:
         # The provider knows this client by the redirect URI that mcp-remote used.
-        address = f"{callback['--host']}:{port or _default_port(draft)}"
-        draft.options["redirect_uri"] = f"http://{address}{callback['--callback-path']}"
+        address = f"{callback['--host']}:{port or _default_port(builder)}"
+        builder.options["redirect_uri"] = f"http://{address}{callback['--callback-path']}"
         return
     for what in [*([f"The port {port}"] if port else []), *(flag for flag, _ in flags if flag in callback)]:
-        draft.leave(what, "Keyspan registers its own callback")
+        builder.skip(what, "Keyspan registers its own callback")
 
 
 def _shell_words(word: str) -> list[str]:
@@ -61,7 +62,7 @@ def _shell_words(word: str) -> list[str]:
 
 
 def _split(arguments: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
-    """A flag's value is the word after it, unless that is the server's URL or another flag."""
+    """Separate positional arguments from flags. A flag's value is the next word, unless that is the URL or a flag."""
     positional: list[str] = []
     flags: list[tuple[str, str]] = []
     awaits_value = False
@@ -79,70 +80,70 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
     return positional, [pair for pair in flags if pair[0] != "--"]
 
 
-def _read_flag(draft: Draft, flag: str, value: str) -> None:
+def _read_flag(builder: RemoteEntryBuilder, flag: str, value: str) -> None:
     match flag:
         case "--header":
-            _read_header(draft, flag, value)
+            _read_header(builder, flag, value)
         case "--header-file":
-            for line in map(str.strip, (_read_file(draft, flag, value) or "").splitlines()):
+            for line in map(str.strip, (_read_file(builder, flag, value) or "").splitlines()):
                 if line and not line.startswith("#"):
-                    _read_header(draft, f"A line of {flag}", line)
+                    _read_header(builder, f"A line of {flag}", line)
         case "--header-command":
-            draft.leave_key(flag, "Keyspan runs no command to get a key")
+            builder.skip_secret(flag, "Keyspan runs no command to get a key")
         case "--static-oauth-client-info" | "--static-oauth-client-metadata":
-            _read_client(draft, flag, value)
+            _read_client(builder, flag, value)
         case "--client-metadata-url":
-            draft.options["client_metadata_url"] = value
+            builder.options["client_metadata_url"] = value
         case "--client-credentials":
-            draft.options["way"] = AuthMethod.CLIENT_CREDENTIALS
+            builder.options["way"] = AuthMethod.CLIENT_CREDENTIALS
         case "--resource":
-            draft.options.setdefault("resource", value.strip())
+            builder.options.setdefault("resource", value.strip())
         case "--disable-resource-parameter":
-            draft.options["resource"] = ""
+            builder.options["resource"] = ""
         case "--authorization-server":
-            draft.options["issuer"] = value
+            builder.options["issuer"] = value
         case "--authorize-param" if "=" in value:
             name, _, setting = value.partition("=")
-            draft.options.setdefault("authorize_params", {})[name.strip()] = setting
+            builder.options.setdefault("authorize_params", {})[name.strip()] = setting
         case "--ignore-tool" if value:
-            draft.hidden_tools.append(value)
+            builder.hidden_tools.append(value)
         case _ if flag in _UNNEEDED:
-            draft.leave(flag, _UNNEEDED[flag])
+            builder.skip(flag, _UNNEEDED[flag])
         case _:
-            draft.leave(flag)
+            builder.skip(flag)
 
 
-def _read_header(draft: Draft, source: str, line: str) -> None:
+def _read_header(builder: RemoteEntryBuilder, source: str, line: str) -> None:
     if header := _HEADER.fullmatch(line.strip()):
-        draft.add_header(header[1], header[2])
+        builder.add_header(header[1], header[2])
     else:
-        draft.leave_key(source, "it is not in the form Name:Value")
+        builder.skip_secret(source, "it is not in the form Name:Value")
 
 
-def _read_client(draft: Draft, flag: str, value: str) -> None:
-    text = _read_file(draft, flag, value[1:]) if value.startswith("@") else value
+def _read_client(builder: RemoteEntryBuilder, flag: str, value: str) -> None:
+    text = _read_file(builder, flag, value[1:]) if value.startswith("@") else value
     if text is None:
         return
     try:
-        draft.add_client(dict(json.loads(text)), flag)
+        builder.add_client(dict(json.loads(text)), flag)
     except (ValueError, TypeError):
-        draft.leave_key(flag, "it is not a JSON object")
+        builder.skip_secret(flag, "it is not a JSON object")
 
 
-def _read_file(draft: Draft, flag: str, path: str) -> str | None:
+def _read_file(builder: RemoteEntryBuilder, flag: str, path: str) -> str | None:
     try:
-        return Path(draft.expand(path) or path).expanduser().read_text("utf-8-sig")
+        return Path(builder.expand(path) or path).expanduser().read_text("utf-8-sig")
     except (OSError, ValueError):
-        draft.leave_key(flag, "its file cannot be read")
+        builder.skip_secret(flag, "its file cannot be read")
         return None
 
 
-def _default_port(draft: Draft) -> int:
-    """With no port given, mcp-remote 0.18 derives one from these settings."""
-    options = draft.options
-    tables = [options.get("authorize_params"), draft.headers]
+def _default_port(builder: RemoteEntryBuilder) -> int:
+    """Return the callback port that mcp-remote 0.18 derives from these settings when none is given."""
+    options = builder.options
+    tables = [options.get("authorize_params"), builder.headers]
     parts = [
-        draft.url,
+        builder.url,
         options.get("resource"),
         *(json.dumps(table, sort_keys=True, separators=(",", ":"), ensure_ascii=False) for table in tables if table),
         options.get("client_metadata_url"),

@@ -1,24 +1,25 @@
-"""How each assistant is set up now."""
+"""Reads how each assistant is set up now."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from keyspan.assistants.catalog import Assistant, known
 from keyspan.assistants.config_file import ConfigFile
-from keyspan.assistants.entries import Entry, entries_in, target_of
-from keyspan.assistants.plans import dropped_from
-from keyspan.assistants.remote import RemoteEntry
-from keyspan.assistants.remote_entries import remotes_in
+from keyspan.assistants.entries import Entry, dropped_from, entries_in, target_of
+from keyspan.assistants.importing import remotes_in
+from keyspan.assistants.remote_entry import RemoteEntry
 from keyspan.errors import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
+    """One assistant, and what its config file holds."""
+
     assistant: Assistant
     path: Path
     detected: bool
     entries: tuple[Entry, ...] = ()
-    """Those that run Keyspan, in every project."""
+    """The entries that run the bridge, in every project."""
     project_entries: tuple[Entry, ...] = ()
     """Those that run it in one project."""
     dropped: tuple[str, ...] = ()
@@ -30,11 +31,12 @@ class Setup:
 
 
 def read_setups() -> list[Setup]:
-    """One for every known assistant, detected or not."""
+    """Return the set-up of every known assistant, installed or not."""
     return [read_setup(assistant) for assistant in known()]
 
 
 def read_setup(assistant: Assistant) -> Setup:
+    """Return one assistant's set-up. A file that cannot be read is reported in `problem`."""
     try:
         file = ConfigFile.read(assistant)
     except Problem as problem:
@@ -44,8 +46,8 @@ def read_setup(assistant: Assistant) -> Setup:
         assistant=assistant,
         path=file.path,
         detected=assistant.detected,
-        entries=tuple(entry for entry in entries if not entry.slot.project),
-        project_entries=tuple(entry for entry in entries if entry.slot.project),
+        entries=tuple(entry for entry in entries if not entry.id.project),
+        project_entries=tuple(entry for entry in entries if entry.id.project),
         dropped=tuple(map(target_of, dropped_from(file).values())) if assistant.detected else (),
         remotes=tuple(remotes_in(file)),
     )

@@ -6,7 +6,7 @@ Dozens run at once, so it imports as little as it can, and only the standard lib
 import sys
 
 from keyspan import __version__
-from keyspan.bridge.pump import Pump
+from keyspan.bridge.relay import Relay
 from keyspan.errors import Problem
 
 USAGE = """\
@@ -24,6 +24,7 @@ The stdio MCP server for a Keyspan connection. Assistants run it; `keyspan insta
 
 
 def main() -> int:
+    """Run the bridge, and return its exit code."""
     arguments = sys.argv[1:]
     if "--help" in arguments or "-h" in arguments:
         print(USAGE, end="")
@@ -31,12 +32,12 @@ def main() -> int:
     if arguments == ["--version"]:
         print(f"keyspan-bridge {__version__}")
         return 0
-    purpose = _purpose(arguments)
-    if purpose is None:
+    role = _parse_role(arguments)
+    if role is None:
         print(USAGE, end="", file=sys.stderr)
         return 2
     try:
-        Pump(purpose).run()
+        Relay(role).run()
     except Problem as problem:
         print(f"keyspan-bridge: {problem}", file=sys.stderr)
         return 1
@@ -45,7 +46,7 @@ def main() -> int:
     return 0
 
 
-def _purpose(arguments: list[str]) -> dict[str, str] | None:
+def _parse_role(arguments: list[str]) -> dict[str, str] | None:
     words = [word for text in arguments for word in (text.split("=", 1) if text.startswith("--space=") else [text])]
     match words:
         case ["--all"]:

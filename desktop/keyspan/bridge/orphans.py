@@ -1,4 +1,4 @@
-"""Answers requests that no hub will answer."""
+"""Answers requests that a stopped hub never will. A bridge may first import this after an upgrade: keep its name."""
 
 import json
 
@@ -6,7 +6,7 @@ HUB_STOPPED = -31001
 
 
 def error_for(line: bytes, reason: str) -> bytes:
-    """Return the line that fails the requests in `line`; nothing if it holds none."""
+    """Return the JSON-RPC error line for the requests in `line`, or nothing if it holds none."""
     try:
         sent = json.loads(line, parse_int=_Number, parse_float=_Number)
     except (ValueError, RecursionError):

@@ -9,22 +9,9 @@ import sys
 import click
 
 from keyspan import __version__
-from keyspan.cli import (
-    activity,
-    approvals,
-    connections,
-    doctor,
-    hub,
-    importing,
-    settings,
-    setup,
-    sign_in,
-    spaces,
-    tools,
-)
+from keyspan.cli import activity, admin, approvals, assistants, connect, connections, tools
 from keyspan.cli.completion import completion
-from keyspan.cli.keyboard import as_text
-from keyspan.cli.output import warn
+from keyspan.cli.terminal import decode_utf8, error
 from keyspan.errors import Problem
 from keyspan.system.browser import has_display
 
@@ -61,30 +48,31 @@ def demo(context: click.Context) -> None:
     from keyspan.tray import run as open_tray
     from keyspan.tray.launch import start_qt
 
-    start_qt()  # First: if it cannot reach the display it ends the process, with no chance to tidy up.
+    start_qt()  # First: if it cannot reach the display it ends the process, with no chance to clean up.
     context.exit(run(open_tray))
 
 
 for _command in (
-    *(connections.add, sign_in.connect, connections.list_connections, connections.revoke, connections.remove),
-    *(connections.providers, connections.scopes, spaces.space),
+    *(connect.add, connect.connect, connections.list_connections, connections.revoke, connections.remove),
+    *(connections.providers, connections.scopes, connections.space),
     *(tools.tools, tools.call, tools.rule, approvals.approve, activity.log),
-    *(setup.assistants, setup.install, setup.uninstall, importing.import_entries, setup.snippet),
-    *(doctor.doctor, settings.config, hub.hub, completion),
+    *(assistants.assistants, assistants.install, assistants.uninstall, assistants.import_entries, assistants.snippet),
+    *(admin.doctor, admin.config, admin.hub, completion),
 ):
     keyspan.add_command(_command)
 
 
 def main() -> None:
+    """Run the command line. A Problem becomes a message and exit code 1."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # Pipes on Windows default to cp1252.
     try:
         # Passed in, or on Windows click would expand a rule's glob into the names of files.
-        keyspan([as_text(word.encode(errors="surrogateescape")) for word in sys.argv[1:]], prog_name="keyspan")
+        keyspan([decode_utf8(word.encode(errors="surrogateescape")) for word in sys.argv[1:]], prog_name="keyspan")
     except Problem as problem:
-        warn(problem.what, label="Error", remedy=problem.remedy)
+        error(problem.what, problem.remedy)
         sys.exit(1)
-    except OSError as error:  # Such as a full disk under stdout.
-        warn(f"{error}.", label="Error")
+    except OSError as failure:  # Such as a full disk under stdout.
+        error(f"{failure}.")
         sys.exit(1)

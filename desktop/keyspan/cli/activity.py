@@ -1,19 +1,19 @@
-"""`keyspan log`."""
+"""`keyspan log`: the activity log."""
 
 from contextlib import suppress
 
 import click
 import msgspec
 
-from keyspan.cli.dialogue import Dialogue, ask
-from keyspan.cli.names import optional_name_argument
-from keyspan.cli.output import clock, json_option, listing, show, show_json_text
+from keyspan.cli.completion import optional_name_argument
+from keyspan.cli.session import HubSession, ask
+from keyspan.cli.terminal import format_time, json_option, show, show_json_text, show_list
 from keyspan.ipc.requests import ReadActivity, Watch
 from keyspan.ipc.views import Activity, Snapshot
 from keyspan.text import one_line
 
 _HEADINGS = ("Time", "Assistant", "Connection", "Space", "Tool", "Decision", "Took", "Outcome")
-_BURST = 10_000
+_FOLLOW_LIMIT = 10_000
 
 
 @click.command()
@@ -25,23 +25,23 @@ _BURST = 10_000
 def log(name: str | None, limit: int, search: str, follow: bool, as_json: bool) -> None:
     """Show what assistants did, oldest first."""
     if not follow:
-        listing(as_json, ask(ReadActivity(name, search, limit=limit))[::-1], _HEADINGS, _row, "No activity.")
+        show_list(as_json, ask(ReadActivity(name, search, limit=limit))[::-1], _HEADINGS, _row, "No activity.")
         return
-    with Dialogue() as dialogue, suppress(KeyboardInterrupt):
-        dialogue.hub.ask(Watch())
+    with HubSession() as session, suppress(KeyboardInterrupt):
+        session.client.ask(Watch())
         seen = None
         while True:
-            for row in reversed(dialogue.hub.ask(ReadActivity(name, search, after=seen, limit=limit))):
+            for row in reversed(session.client.ask(ReadActivity(name, search, after=seen, limit=limit))):
                 seen = row.id
                 if as_json:
                     show_json_text(msgspec.json.encode(row).decode(), indent=0)
                 else:
                     show("  ".join(one_line(cell) for cell in _row(row) if cell))
-            limit = _BURST
-            while not isinstance(dialogue.next(), Snapshot):
+            limit = _FOLLOW_LIMIT
+            while not isinstance(session.next(), Snapshot):
                 pass
 
 
 def _row(row: Activity) -> tuple[str, ...]:
     took = "" if row.duration_ms is None else f"{row.duration_ms:.0f} ms"
-    return clock(row.time), row.assistant, row.connection, row.space, row.tool, row.decision, took, row.outcome
+    return format_time(row.time), row.assistant, row.connection, row.space, row.tool, row.decision, took, row.outcome

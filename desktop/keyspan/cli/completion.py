@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import click
 
-from keyspan.cli.output import show
+from keyspan.cli.terminal import show
 from keyspan.errors import Problem
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import ListProviders, ListTools, Reply, Request, Status
 from keyspan.ipc.views import ConnectionView
 
-_SECONDS = 2
+_TIMEOUT_SECONDS = 2
 
 
 @click.command()
@@ -32,47 +32,57 @@ def completion(context: click.Context, shell: str) -> None:
 
 
 def connection_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return _starting(typed, (connection.name for connection in _connections()))
+    """Complete a connection's name."""
+    return _matching(typed, (connection.name for connection in _connections()))
 
 
 def provider_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return _starting(typed, (provider.id for provider in _quietly(ListProviders()) or []))
+    """Complete a catalog provider's id."""
+    return _matching(typed, (provider.id for provider in _ask_if_running(ListProviders()) or []))
 
 
 def targets(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Complete a connection's name or a provider's id."""
     return list(dict.fromkeys(connection_names(context, parameter, typed) + provider_ids(context, parameter, typed)))
 
 
 def tool_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return _starting(typed, (tool.name for tool in _quietly(ListTools(context.params.get("name") or "")) or []))
+    """Complete the name of one of the given connection's tools."""
+    return _matching(typed, (tool.name for tool in _ask_if_running(ListTools(context.params.get("name") or "")) or []))
 
 
 def space_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Complete the id of one of the given connection's spaces."""
     given = context.params
     names = (given.get("name"), given.get("target"), *(given.get("names") or ()), *context.args)
     chosen = [connection for connection in _connections() if connection.name in names]
-    return _starting(typed, (space.id for connection in chosen for space in connection.spaces))
+    return _matching(typed, (space.id for connection in chosen for space in connection.spaces))
 
 
 def assistant_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Complete an assistant's id."""
     from keyspan.assistants import known
 
-    return _starting(typed, (assistant.id for assistant in known()))
+    return _matching(typed, (assistant.id for assistant in known()))
 
 
-def _starting(typed: str, words: Iterable[str]) -> list[str]:
-    """A server chooses some of these, and the shell puts them on the command line unquoted."""
+def _matching(typed: str, words: Iterable[str]) -> list[str]:
+    """Return the words that start with `typed` and are safe unquoted in a shell, since a server chooses some."""
     return [word for word in words if word.startswith(typed) and all(c.isalnum() or c in "_-.:/@" for c in word)]
 
 
 def _connections() -> list[ConnectionView]:
-    status = _quietly(Status())
+    status = _ask_if_running(Status())
     return status.connections if status else []
 
 
-def _quietly(request: Request[Reply]) -> Reply | None:
+def _ask_if_running(request: Request[Reply]) -> Reply | None:
     try:
         with Client(start=False) as hub:
-            return hub.submit(request).result(_SECONDS)
+            return hub.submit(request).result(_TIMEOUT_SECONDS)
     except (Problem, TimeoutError):
         return None
+
+
+name_argument = click.argument("name", shell_complete=connection_names)
+optional_name_argument = click.argument("name", required=False, shell_complete=connection_names)

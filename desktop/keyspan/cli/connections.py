@@ -1,29 +1,14 @@
-"""Saving, listing and ending connections, and the catalog that they come from."""
-
-from typing import Any
+"""The commands that list, revoke and remove connections, choose their spaces, and show the catalog."""
 
 import click
 
-from keyspan.cli.completion import targets
-from keyspan.cli.dialogue import ask
-from keyspan.cli.names import name_argument
-from keyspan.cli.options import connection_options, read_options
-from keyspan.cli.output import Coloured, ago, json_option, listing, say, warn
-from keyspan.errors import Problem
-from keyspan.ipc.requests import Add, ListProviders, ListScopes, Remove, Revoke, Status
+from keyspan.cli.completion import name_argument, space_ids, targets
+from keyspan.cli.session import ask
+from keyspan.cli.terminal import Coloured, format_age, json_option, say, show_json, show_list, warn
+from keyspan.ipc.requests import ChooseSpace, ListProviders, ListScopes, ListSpaces, Remove, Revoke, Status
 from keyspan.ipc.views import ConnectionView, ProviderView, Revocation, State
 from keyspan.model import AuthMethod
-
-
-@click.command(context_settings={"allow_extra_args": True})
-@click.argument("target", metavar="URL|PROVIDER", shell_complete=targets)
-@connection_options
-def add(target: str, **given: Any) -> None:
-    """Save a connection, without signing in."""
-    connection = ask(Add(target, *read_options(given)))
-    say(f"Saved {connection.name} ({connection.url}).")
-    if connection.state != State.CONNECTED:
-        say(f"Sign in with: keyspan connect {connection.name}")
+from keyspan.text import one_line
 
 
 @click.command("list")
@@ -31,10 +16,10 @@ def add(target: str, **given: Any) -> None:
 def list_connections(as_json: bool) -> None:
     """Show the connections and their state."""
     status = ask(Status())
-    if status.problem and not status.connections:  # An empty list would look like lost data.
-        raise Problem(status.problem)
+    if not status.connections:
+        status.checked()  # An empty list would look like lost data.
     headings = ("Name", "State", "Account", "Scopes", "Space", "Last used", "Server")
-    listing(as_json, status.connections, headings, _row, "No connections yet. Make one with: keyspan connect URL")
+    show_list(as_json, status.connections, headings, _row, "No connections yet. Make one with: keyspan connect URL")
     for connection in [] if as_json else status.connections:
         if connection.detail:
             warn(connection.detail, label=connection.name)
@@ -42,15 +27,14 @@ def list_connections(as_json: bool) -> None:
             warn("Some of its tools have changed. Review them with: keyspan approve", label=connection.name)
     if status.notice:
         warn(status.notice)
-    if status.problem:
-        raise Problem(status.problem)
+    status.checked()
 
 
 @click.command()
 @name_argument
 def revoke(name: str) -> None:
     """Revoke a sign-in and delete its tokens. The connection stays."""
-    _tell(ask(Revoke(name), "Revoking"))
+    _show_revocation(ask(Revoke(name), "Revoking"))
 
 
 @click.command()
@@ -59,7 +43,7 @@ def remove(name: str) -> None:
     """Revoke a sign-in, then forget the connection."""
     from keyspan.assistants import read_setups
 
-    _tell(ask(Remove(name), "Revoking"))
+    _show_revocation(ask(Remove(name), "Revoking"))
     say(f"Removed {name}.")
     for setup in read_setups():
         if any(entry.target == name for entry in setup.entries + setup.project_entries):
@@ -76,8 +60,8 @@ def providers(search: str, as_json: bool) -> None:
         for provider in ask(ListProviders())
         if search.casefold() in f"{provider.id} {provider.title} {provider.summary}".casefold()
     ]
-    none = "No provider matches. Any server works by its URL: keyspan connect URL"
-    listing(as_json, found, ("Id", "Name", "Sign-in", "About"), _provider_row, none)
+    empty = "No provider matches. Any server works by its URL: keyspan connect URL"
+    show_list(as_json, found, ("Id", "Name", "Sign-in", "About"), _provider_row, empty)
 
 
 @click.command()
@@ -85,18 +69,37 @@ def providers(search: str, as_json: bool) -> None:
 @json_option
 def scopes(target: str, as_json: bool) -> None:
     """Show the scopes that a server offers. Choose with `connect --scope`."""
-    listing(
+    offered, headings = ask(ListScopes(target), "Asking the server"), ("Scope", "Default", "Meaning")
+    empty = "The server names no scopes."
+    show_list(as_json, offered, headings, lambda scope: (scope.name, "yes" * scope.default, scope.meaning), empty)
+
+
+@click.command()
+@name_argument
+@click.argument("space_id", metavar="[ID]", required=False, shell_complete=space_ids)
+@json_option
+def space(name: str, space_id: str | None, as_json: bool) -> None:
+    """List a connection's spaces, or choose one."""
+    if space_id is not None:
+        chosen = ask(ChooseSpace(name, space_id), "Asking the server").space
+        say(f"{name} now uses {one_line(chosen.name if chosen else space_id)}.")
+        if as_json:
+            show_json(chosen)
+        return
+    connection = ask(ListSpaces(name), "Asking the server")
+    current = connection.space.id if connection.space else None
+    show_list(
         as_json,
-        ask(ListScopes(target), "Asking the server"),
-        ("Scope", "Default", "Meaning"),
-        lambda scope: (scope.name, "yes" if scope.default else "", scope.meaning),
-        "The server names no scopes.",
+        [{"id": found.id, "name": found.name, "chosen": found.id == current} for found in connection.spaces],
+        ("Id", "Name", "Chosen"),
+        lambda found: (found["id"], found["name"], "yes" if found["chosen"] else ""),
+        f"{name} has no spaces.",
     )
 
 
 def _row(connection: ConnectionView) -> tuple[str | Coloured, ...]:
     colour = "yellow" if connection.needs_user else "green" if connection.state == State.CONNECTED else None
-    used = ago(connection.last_used) if connection.last_used else ""
+    used = format_age(connection.last_used) if connection.last_used else ""
     return (
         connection.name,
         Coloured(connection.state, colour),
@@ -113,7 +116,7 @@ def _provider_row(provider: ProviderView) -> tuple[str, ...]:
     return provider.id, provider.title, ", ".join(ways) or "none", provider.summary
 
 
-def _tell(revocation: Revocation) -> None:
+def _show_revocation(revocation: Revocation) -> None:
     if revocation.complete:
         say(revocation.message)
     else:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from keyspan.cli.completion import provider_ids
-from keyspan.cli.keyboard import read_secret
+from keyspan.cli.terminal import read_secret
 from keyspan.errors import Problem
 from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 
@@ -36,26 +36,24 @@ _OPTIONS = (
     click.option("--resource", metavar="URI", help="Send this `resource` in place of the server's own."),
     click.option("--no-resource", is_flag=True, help="Send no `resource`."),
     click.option("--issuer", metavar="URL", help="Sign in at this authorization server."),
-    click.option(
-        "--authorize-param", "params", metavar="NAME=VALUE", multiple=True, help="Add it to the sign-in link."
-    ),
+    click.option("--authorize-param", "params", metavar="NAME=VALUE", multiple=True, help="Add it to the sign-in URL."),
 )
 
 
 def connection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command must allow extra arguments, so that a secret typed as one is refused without being echoed."""
+    """Add the options to a command. It must allow extra arguments, or click would echo a secret typed as one."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
 def read_options(given: dict[str, Any]) -> tuple[Options, Secrets]:
-    """Secrets are read in this order: the key, each header, the client's secret."""
+    """Check the options and read their secrets, in this order: the key, each header, the client's secret."""
     _check_usage(given)
     options = Options(
         name=given["name"],
         provider=given["provider"],
-        way=_way(given),
+        way=_auth_method(given),
         scopes=[scope for typed in given["scopes"] for scope in typed.split()] or None,
         client_id=given["client_id"],
         redirect_uri=given["redirect_uri"],
@@ -72,7 +70,7 @@ def read_options(given: dict[str, Any]) -> tuple[Options, Secrets]:
     )
 
 
-def _way(given: dict[str, Any]) -> AuthMethod | None:
+def _auth_method(given: dict[str, Any]) -> AuthMethod | None:
     if given["oauth"]:
         return AuthMethod.OAUTH
     return AuthMethod.CLIENT_CREDENTIALS if given["client_credentials"] or given["private_key"] else None

@@ -1,20 +1,30 @@
-"""Seeing a connection's tools, calling one, and setting the rules for them."""
+"""The commands that list a connection's tools, call one, and set the rules for them."""
 
 import sys
 import textwrap
 from contextlib import suppress
-from fnmatch import fnmatchcase
 
 import click
 
-from keyspan.cli.completion import tool_names
-from keyspan.cli.dialogue import Dialogue, ask
-from keyspan.cli.keyboard import as_text, at_terminal
-from keyspan.cli.names import connection_called, name_argument
-from keyspan.cli.output import Coloured, json_option, listing, say, show, show_json, show_json_text, show_table, warn
-from keyspan.cli.prompter import Prompter
+from keyspan.cli.approvals import ApprovalPrompter
+from keyspan.cli.completion import name_argument, tool_names
+from keyspan.cli.session import HubSession, ask
+from keyspan.cli.terminal import (
+    Coloured,
+    at_terminal,
+    decode_utf8,
+    error,
+    json_option,
+    say,
+    show,
+    show_json,
+    show_json_text,
+    show_list,
+    show_table,
+    warn,
+)
 from keyspan.errors import Problem
-from keyspan.ipc.requests import CallTool, ListTools, Role, SetAsking, SetRules
+from keyspan.ipc.requests import CallTool, GetConnection, ListTools, Role, SetAsking, SetRules
 from keyspan.ipc.views import State, ToolView
 from keyspan.model import Reason, Rule
 from keyspan.text import one_line, suggestion
@@ -30,16 +40,14 @@ def tools(name: str, tool: str | None, as_json: bool) -> None:
     """Show a connection's tools and their rules. With TOOL, show that one in full."""
     offered = ask(ListTools(name), "Listing tools")
     if tool is None:
-        listing(as_json, offered, ("Tool", "Rule", "Kind", "Description"), _row, f"{name} offers no tools.")
+        show_list(as_json, offered, ("Tool", "Rule", "Kind", "Description"), _row, f"{name} offers no tools.")
         if any(found.changes for found in offered):
             warn("Some tools have changed. Review them with: keyspan approve")
         return
     by_name = {found.name: found for found in offered}
     if tool not in by_name:
-        raise Problem(
-            f"{name} offers no tool called '{one_line(tool)}'.{suggestion(tool, by_name)}",
-            f"`keyspan tools {name}` shows them.",
-        )
+        what = f"{name} offers no tool called '{one_line(tool)}'.{suggestion(tool, by_name)}"
+        raise Problem(what, f"`keyspan tools {name}` shows them.")
     (show_json if as_json else _describe)(by_name[tool])
 
 
@@ -55,18 +63,14 @@ def call(context: click.Context, name: str, tool: str, arguments: str, as_json: 
     The call passes the same checks as an assistant's. If it needs approval, you are asked here.
     """
     if arguments == "-":
-        arguments = as_text(sys.stdin.buffer.read())
-    request = CallTool(name, tool, arguments)
-    with Dialogue() as dialogue:
-        doing = f"Calling {tool}"
-        if at_terminal():
-            result = Prompter(dialogue, Role.CALLER).during(request, doing)
-        else:
-            result = dialogue.ask(request, doing)
+        arguments = decode_utf8(sys.stdin.buffer.read())
+    with HubSession() as session:
+        caller = ApprovalPrompter(session, Role.CALLER) if at_terminal() else session
+        result = caller.ask(CallTool(name, tool, arguments), f"Calling {tool}")
     if as_json:
         show_json_text(result.json)
     elif result.is_error:
-        warn(result.text, label="Error")
+        error(result.text)
     else:
         show(result.text)
     context.exit(int(result.is_error))
@@ -88,14 +92,14 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
         raise click.UsageError("GLOB is empty. For every tool, give '*'.")
     if asking and not (glob or remove):
         ask(SetAsking(name, asking == "on"))
-        say(f"Asking is {asking} for {name}. Its other rules still apply.")
+        say(f"Asking is {'on' if ask(GetConnection(name)).asking else 'off'} for {name}. Its other rules still apply.")
     elif glob and action and not (remove or asking):
         ask(SetRules(name, {glob: Rule(action)}))
         say(f"{name}: {glob} is set to {action}.")
         if at_terminal():
-            _note_if_idle(name, glob)
+            _warn_if_unused(name, glob)
     elif glob and remove and not (action or asking):
-        rules = connection_called(name).rules
+        rules = ask(GetConnection(name)).rules
         if glob not in rules and glob not in (tool.name for tool in ask(ListTools(name), "Listing tools")):
             raise Problem(f"{name} has no rule for '{glob}'.{suggestion(glob, rules)}", f"See: keyspan rule {name}")
         ask(SetRules(name, {glob: None}))
@@ -106,18 +110,18 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
         raise click.UsageError("Give GLOB with allow, ask, deny or --remove; or else give --asking alone.")
 
 
-def _note_if_idle(name: str, glob: str) -> None:
-    """A mistyped `deny` would otherwise look like protection. The rule stays, since the tool may come later."""
+def _warn_if_unused(name: str, glob: str) -> None:
+    """Point out a rule that applies to no tool, since a mistyped `deny` would look like protection."""
     with suppress(Problem):
-        if connection_called(name).state is not State.CONNECTED:
+        if ask(GetConnection(name)).state is not State.CONNECTED:
             return
-        offered = [tool.name for tool in ask(ListTools(name), "Listing tools")]
-        if not any(tool == glob or fnmatchcase(tool, glob) for tool in offered):
-            warn(f"It matches none of {name}'s tools today.{suggestion(glob, offered)}")
+        patterns = {tool.name: tool.pattern for tool in ask(ListTools(name), "Listing tools")}
+        if glob not in patterns.values():
+            warn(f"It applies to none of {name}'s tools today.{suggestion(glob, patterns)}")
 
 
 def _list_rules(name: str, as_json: bool) -> None:
-    rules = connection_called(name).rules
+    rules = ask(GetConnection(name)).rules
     if as_json:
         show_json(rules)
     elif rules:

@@ -11,26 +11,26 @@ from pathlib import Path
 
 import click
 
+from keyspan.demo.assistant import background_assistant
 from keyspan.demo.provider import Provider
-from keyspan.demo.visitor import visitor
-from keyspan.demo.walkthrough import tour
+from keyspan.demo.walkthrough import walk_through
 from keyspan.errors import HubDown
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import SetSetting, Stop
 
 
 def run(open_tray: Callable[[str], int] | None) -> int:
-    """Give `open_tray` the provider's catalog id or, with no tray to open, give a tour in the terminal."""
-    with _tidy_on_signals(), Provider() as provider, _throwaway_home() as home:
+    """Run the demo. `open_tray` gets the provider's catalog id; without it, the demo runs in the terminal."""
+    with _clean_up_on_signals(), Provider() as provider, _temporary_home() as home:
         provider.add_to_catalog(home)
-        with ThreadPoolExecutor() as aside:  # Ctrl-C then waits for it: a hub that is still starting cannot be stopped.
-            aside.submit(_start_hub, home).result()
+        with ThreadPoolExecutor() as pool:  # Ctrl-C then waits for it: a hub that is still starting cannot be stopped.
+            pool.submit(_start_hub, home).result()
         click.echo(f"{provider.title} is running at {provider.url}. Nothing here touches your own connections.")
         if open_tray:
             click.echo(f"To try commands too, set KEYSPAN_HOME={home} in another terminal. Ctrl-C ends the demo.")
-            with visitor(provider.id):
+            with background_assistant(provider.id):
                 return open_tray(provider.id)
-        tour(provider)
+        walk_through(provider)
         return 0
 
 
@@ -41,7 +41,7 @@ def _start_hub(home: Path) -> None:
 
 
 @contextmanager
-def _throwaway_home() -> Iterator[Path]:
+def _temporary_home() -> Iterator[Path]:
     previous = os.environ.get("KEYSPAN_HOME")
     with tempfile.TemporaryDirectory(prefix="keyspan-demo-", ignore_cleanup_errors=True) as home:
         os.environ["KEYSPAN_HOME"] = home
@@ -58,8 +58,8 @@ def _throwaway_home() -> Iterator[Path]:
 
 
 @contextmanager
-def _tidy_on_signals() -> Iterator[None]:
-    """Being told to end, or losing the terminal, must not leave a hub and a home behind."""
+def _clean_up_on_signals() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C, so that no hub or home is left behind."""
     with ExitStack() as undo:
         undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         if sys.platform != "win32":  # Passed on, since the tray app has its own way to handle SIGTERM.

@@ -19,19 +19,15 @@ AUTH_METHODS = ["none", "client_secret_basic", "client_secret_post"]
 Request = OAuth2Request[Client, Account]
 
 
-class InvalidTarget(OAuth2Error):
-    error = "invalid_target"
-
-
 class AuthServer(AuthorizationServer[Client, Account, Response]):
+    """Issues tokens for one resource. It requires PKCE, rotates refresh tokens, and detects their reuse."""
+
     lifetime = 3600
-    """Of an access token, in seconds."""
+    """An access token's lifetime, in seconds."""
 
     def __init__(self, issuer: str, resource: str, scopes: list[str]) -> None:
         super().__init__()
-        self.issuer = issuer
-        self.resource = resource
-        self.scopes = scopes
+        self.issuer, self.resource, self.scopes = issuer, resource, scopes
         self.store = Store()
         self.register_token_generator("default", self.mint)
         self.register_grant(_CodeGrant, [_Pkce()])
@@ -41,6 +37,7 @@ class AuthServer(AuthorizationServer[Client, Account, Response]):
         self.register_extension(_Issuer(issuer))
 
     def metadata(self) -> dict[str, Any]:
+        """Return the authorization server's metadata (RFC 8414)."""
         return {
             "issuer": self.issuer,
             "authorization_endpoint": f"{self.issuer}/authorize",
@@ -57,13 +54,14 @@ class AuthServer(AuthorizationServer[Client, Account, Response]):
         }
 
     def check_resource(self, request: Request, redirect_uri: str | None = None) -> None:
+        """Refuse a request that does not name this server's resource (RFC 8707)."""
         if request.payload.data.get("resource") != self.resource:
-            raise InvalidTarget(f"The resource must be {self.resource}", redirect_uri=redirect_uri)
+            raise OAuth2Error(f"The resource is {self.resource}", error="invalid_target", redirect_uri=redirect_uri)
 
     def mint(
         self, client: Client, scope: str | None, include_refresh_token: bool, request: Request, **_: object
     ) -> dict[str, Any]:
-        """Return the token endpoint's reply."""
+        """Make new tokens, and return the token endpoint's reply."""
         self.check_resource(request)
         reply = {
             "token_type": "Bearer",
@@ -100,7 +98,7 @@ class AuthServer(AuthorizationServer[Client, Account, Response]):
         return kind(body, status or 200, dict(headers))
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """Nothing listens."""
+        """Ignore Authlib's signals, which nothing here needs."""
 
 
 class _Pkce(CodeChallenge):

@@ -1,4 +1,4 @@
-"""Puts the authorization server on HTTP. Authlib has no Starlette integration for servers."""
+"""The demo provider's OAuth endpoints and web pages. Authlib has no Starlette integration for servers."""
 
 from contextlib import suppress
 from html import escape
@@ -8,21 +8,36 @@ from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import JsonRequest, OAuth2Request
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload, JsonPayload
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from keyspan.demo.auth_server import AuthServer
-from keyspan.demo.page import page
 from keyspan.demo.store import Account, Client
+
+_STYLE = """
+:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif; }
+body { margin: 0; min-height: 100vh; display: grid; place-items: center; background: light-dark(#f4f1ea, #1c1b19); }
+main { width: min(24rem, 80vw); padding: 2rem; border-radius: 12px; background: Canvas; box-shadow: 0 2px 12px #0002; }
+header { font-weight: 600; color: light-dark(#9a4a0b, #f0a868); }
+h1 { margin: .25rem 0 1.25rem; font-size: 1.35rem; line-height: 1.3; overflow-wrap: anywhere; }
+select, button { font: inherit; padding: .45rem 1.1rem; border: 1px solid #8888; border-radius: 8px; }
+select { display: block; width: 100%; padding-left: .6rem; }
+ul { margin: -.5rem 0 1.5rem; padding-left: 1.25rem; }
+code, footer { font-size: .8rem; opacity: .7; }
+button { cursor: pointer; }
+button[value=allow] { float: right; border-color: transparent; background: #9a4a0b; color: white; }
+footer { margin-top: 1.5rem; }
+"""
 
 
 class Endpoints:
+    """Serves an AuthServer over HTTP. `meanings` explains each scope on the consent page."""
+
     def __init__(self, auth_server: AuthServer, accounts: list[Account], meanings: dict[str, str]) -> None:
-        self._auth_server = auth_server
-        self._accounts = accounts
-        self._meanings = meanings
+        self._auth_server, self._accounts, self._meanings = auth_server, accounts, meanings
 
     def routes(self) -> list[Route]:
+        """Return the routes to add to a Starlette app."""
         return [
             Route("/.well-known/oauth-authorization-server", self._metadata),
             Route("/register", self._register, methods=["POST"]),
@@ -49,17 +64,17 @@ class Endpoints:
         return self._auth_server.create_endpoint_response("revocation", _FormRequest(request, await _form(request)))
 
     async def _authorize(self, request: Request) -> Response:
-        asked = _FormRequest(request, dict(request.query_params))
+        oauth_request = _FormRequest(request, dict(request.query_params))
         try:
-            grant = self._auth_server.get_consent_grant(asked, end_user=self._accounts[0])
+            grant = self._auth_server.get_consent_grant(oauth_request, end_user=self._accounts[0])
         except OAuth2Error as error:
-            return self._auth_server.handle_error_response(asked, error)
+            return self._auth_server.handle_error_response(oauth_request, error)
         if request.method != "POST":
-            return self._consent_page(asked.client, asked.scope)
+            return self._consent_page(oauth_request.client, oauth_request.scope)
         answer = await _form(request)
         chosen = next((account for account in self._accounts if account.id == answer.get("account")), None)
         allowed = chosen if answer.get("decision") == "allow" else None
-        return self._auth_server.create_authorization_response(asked, grant_user=allowed, grant=grant)
+        return self._auth_server.create_authorization_response(oauth_request, grant_user=allowed, grant=grant)
 
     def _consent_page(self, client: Client, scope: str | None) -> Response:
         permissions = "".join(
@@ -103,3 +118,16 @@ class _JsonBody(JsonPayload):
 
 async def _form(request: Request) -> dict[str, str]:
     return {name: str(value) for name, value in (await request.form()).items()}
+
+
+def page(heading: str, markup: str, status: int = 200) -> HTMLResponse:
+    """Return a page in the provider's style. `heading` is text, and `markup` is HTML."""
+    return HTMLResponse(
+        f"""<!doctype html>
+        <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+        <title>Demo Notes</title><style>{_STYLE}</style>
+        <main><header>Demo Notes</header><h1>{escape(heading)}</h1>{markup}
+        <footer>This provider runs on your machine, and forgets everything when the demo ends.</footer></main>""",
+        status,
+        {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"},
+    )

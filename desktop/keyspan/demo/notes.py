@@ -1,4 +1,4 @@
-"""The demo's product: notes, kept in spaces, with one MCP tool of each kind that Keyspan tells apart."""
+"""The demo's MCP tools: notes, kept in spaces, with one tool of each kind that Keyspan tells apart."""
 
 import secrets
 from collections import defaultdict
@@ -14,7 +14,7 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from keyspan.demo.page import page
+from keyspan.demo.endpoints import page
 from keyspan.demo.store import Account
 
 SpaceId = Annotated[str, Field(description="The id of a space, from whoami")]
@@ -26,6 +26,8 @@ _LINK_LIFETIME = timedelta(minutes=15)
 
 
 class Notes:
+    """The notes and their tools. A tool's docstring is its description in MCP."""
+
     def __init__(self, origin: str, accounts: list[Account]) -> None:
         self.by_space: defaultdict[str, dict[str, str]] = defaultdict(lambda: {"Welcome": "This is a demo note."})
         """Each space's texts, by title."""
@@ -33,7 +35,8 @@ class Notes:
         self._accounts = accounts
         self._links: dict[str, tuple[str, str, datetime]] = {}
 
-    def offer(self, server: MCPServer) -> None:
+    def add_to(self, server: MCPServer) -> None:
+        """Add the tools, and the page for shared notes, to a server."""
         server.add_tool(self.whoami, title="Who am I?", annotations=READ_ONLY)
         server.add_tool(self.list_notes, title="List notes", annotations=READ_ONLY)
         server.add_tool(self.add_note, title="Add a note", annotations=_WRITE)

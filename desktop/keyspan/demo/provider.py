@@ -1,4 +1,4 @@
-"""A small, real provider on loopback: an authorization server and an MCP server for both eras, on one port."""
+"""A real provider on loopback: an authorization server and an MCP server for both protocol eras, on one port."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ from keyspan.demo.store import Account
 
 
 class Provider:
-    """Serves inside a `with` block."""
+    """Serves inside a `with` block. `scopes` maps names to meanings, and the MCP server requires the first."""
 
     id = "demo"
     title = "Demo Notes"
@@ -31,12 +31,10 @@ class Provider:
         accounts: list[Account] | None = None,
         auth_server: type[AuthServer] = AuthServer,
     ) -> None:
-        """`scopes` holds meanings by name. The server requires the first."""
         self._listener = listen()
         self.port: int = self._listener.getsockname()[1]
         self.origin = f"http://127.0.0.1:{self.port}"
-        self.path = path
-        self.url = self.origin + path
+        self.path, self.url = path, self.origin + path
         self.scopes = scopes or {"mcp": "Read, change and share your notes"}
         self.default_scopes = list(self.scopes)[:1]
         self.accounts = accounts or [
@@ -49,7 +47,7 @@ class Provider:
             "issuer_url": self.origin,
             "resource_server_url": self.url,
             "required_scopes": self.default_scopes,
-            "validate_token_resource": False,  # The auth_server issues tokens for no other resource.
+            "validate_token_resource": False,  # No token is issued for another resource.
         }
         self.mcp = MCPServer(
             self.id,
@@ -59,15 +57,16 @@ class Provider:
             token_verifier=self,
             auth=AuthSettings.model_validate(auth),
         )
-        self.notes.offer(self.mcp)
+        self.notes.add_to(self.mcp)
 
     def app(self, **options: Any) -> ASGIApp:
-        """`options` are those of the SDK's `streamable_http_app`."""
+        """Return the ASGI app. `options` are those of the SDK's `streamable_http_app`."""
         app = self.mcp.streamable_http_app(streamable_http_path=self.path, **options)
         app.router.routes += Endpoints(self.auth_server, self.accounts, self.scopes).routes()
         return app
 
     async def verify_token(self, token: str) -> AccessToken | None:
+        """Check a bearer token, as the SDK's TokenVerifier."""
         if not (tokens := self.store.live(token)):
             return None
         family = tokens.family
@@ -76,6 +75,7 @@ class Provider:
         )
 
     def catalog_entry(self) -> dict[str, Any]:
+        """Return this provider's entry for Keyspan's catalog."""
         return {
             "title": self.title,
             "summary": "Notes in two spaces, on this machine. It needs no account.",
@@ -89,6 +89,7 @@ class Provider:
         }
 
     def add_to_catalog(self, home: Path) -> None:
+        """Write that entry into a Keyspan home."""
         folder = home / "providers"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{self.id}.toml").write_text(tomlkit.dumps(self.catalog_entry()), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What the demo provider remembers: accounts, clients, codes and tokens. The methods are those that Authlib calls."""
+"""What the demo provider keeps in memory. The methods of Client, Code and Tokens are those that Authlib calls."""
 
 import secrets
 import time
@@ -12,20 +12,22 @@ from keyspan.urls import is_loopback
 
 @dataclass(frozen=True, kw_only=True)
 class Account:
+    """A user of the demo provider. `spaces` maps ids to names."""
+
     id: str
     email: str
     spaces: dict[str, str]
-    """Names by id."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Client(ClientMixin):
+    """A registered OAuth client. The first of its `scopes` is the default."""
+
     id: str
     name: str
     redirect_uris: list[str]
     grant_types: list[str]
     scopes: list[str]
-    """The first is the default."""
     secret: str | None = field(default=None, repr=False)
 
     def get_client_id(self) -> str:
@@ -55,6 +57,8 @@ class Client(ClientMixin):
 
 @dataclass(frozen=True, kw_only=True)
 class Code(AuthorizationCodeMixin):
+    """An authorization code."""
+
     value: str = field(repr=False)
     client: Client
     account: Account
@@ -72,7 +76,7 @@ class Code(AuthorizationCodeMixin):
 
 @dataclass(kw_only=True)
 class TokenFamily:
-    """One sign-in. Every token that descends from it is revoked with it."""
+    """The tokens that descend from one sign-in. They are revoked together."""
 
     client: Client
     account: Account
@@ -98,6 +102,8 @@ class Tokens(TokenMixin):
 
 @dataclass
 class Store:
+    """Everything that has been registered or issued. `replays` counts refresh tokens that were used twice."""
+
     clients: dict[str, Client] = field(default_factory=dict)
     codes: dict[str, Code] = field(default_factory=dict, repr=False)
     families: list[TokenFamily] = field(default_factory=list)
@@ -107,16 +113,18 @@ class Store:
     replays: int = 0
 
     def live(self, access_token: str) -> Tokens | None:
+        """Return an access token's record, if the token is still valid."""
         tokens = self.by_access_token.get(access_token)
         return tokens if tokens and not tokens.family.revoked and time.time() < tokens.expires_at else None
 
     def expire_access_tokens(self) -> None:
+        """Make every access token expire now."""
         for tokens in list(self.by_access_token.values()):
             tokens.expires_at = 0
 
 
 def _without_loopback_port(uri: str) -> str:
-    """A native app listens wherever it can, so RFC 8252 lets the port vary."""
+    """Remove a loopback URI's port, which RFC 8252 lets a native app vary."""
     parts = urlsplit(uri)
     host = parts.hostname or ""
     return parts._replace(netloc=host).geturl() if is_loopback(host) and "@" not in parts.netloc else uri

@@ -1,4 +1,4 @@
-"""The hub's end of one channel."""
+"""The hub's side of IPC: accepts clients, and reads and writes their frames."""
 
 import asyncio
 import contextlib
@@ -20,18 +20,27 @@ _BACKLOG = MAX_MESSAGE
 
 
 class Handler(Protocol):
-    def receive(self, kind: int, ticket: int, payload: bytes) -> None: ...
+    """Serves one client that the hub has accepted."""
 
-    def leave(self) -> object: ...
+    def receive(self, kind: int, frame_id: int, payload: bytes, /) -> None:
+        """Handle a frame from the client."""
+
+    def leave(self) -> object:
+        """Clean up after the client has disconnected."""
 
 
 class FrameProtocol(asyncio.Protocol):
+    """One client's connection.
+
+    `greet` gets the HELLO frame's fields. It returns a Handler or, to disconnect, None. A Problem is a refusal.
+    """
+
     def __init__(self, greet: Callable[["FrameProtocol", dict[str, str]], Handler | None]) -> None:
-        """`greet` returns None to hang up, and raises a Problem to refuse."""
         self.drained = asyncio.Event()
+        """Set while the client keeps up with what is sent to it."""
         self.drained.set()
         self._greet = greet
-        self._visitor: Handler | None = None
+        self._handler: Handler | None = None
         self._buffer = bytearray()
         self._backlog = 0
         self._gathered: list[bytes] | None = None
@@ -42,13 +51,16 @@ class FrameProtocol(asyncio.Protocol):
             self._gathered = []
             asyncio.get_running_loop().call_soon(self._flush)
 
-    def send(self, kind: int, ticket: int, payload: bytes) -> None:
-        self._write([HEADER.pack(kind, ticket, len(payload)), payload], len(payload))
+    def send(self, kind: int, frame_id: int, payload: bytes) -> None:
+        """Send one frame."""
+        self._write([HEADER.pack(kind, frame_id, len(payload)), payload], len(payload))
 
-    def send_line(self, ticket: int, line: bytes) -> None:
-        self._write([HEADER.pack(MESSAGE, ticket, len(line) + 1), line, b"\n"], len(line))
+    def send_line(self, frame_id: int, line: bytes) -> None:
+        """Send a MESSAGE frame that holds `line` and a line end."""
+        self._write([HEADER.pack(MESSAGE, frame_id, len(line) + 1), line, b"\n"], len(line))
 
     def close(self) -> None:
+        """Send what has been gathered, and disconnect."""
         self._flush()
         self._transport.close()
 
@@ -57,9 +69,9 @@ class FrameProtocol(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
-        visitor, self._visitor = self._visitor, None
-        if visitor:
-            visitor.leave()
+        handler, self._handler = self._handler, None
+        if handler:
+            handler.leave()
 
     def pause_writing(self) -> None:
         self.drained.clear()
@@ -74,29 +86,29 @@ class FrameProtocol(asyncio.Protocol):
         buffer = self._buffer
         buffer += data
         while len(buffer) >= HEADER.size and not self._transport.is_closing():
-            kind, ticket, size = HEADER.unpack_from(buffer)
+            kind, frame_id, size = HEADER.unpack_from(buffer)
             if size > MAX_MESSAGE + 2:
                 return self.close()
             if len(buffer) < (end := HEADER.size + size):
                 break
             payload = bytes(memoryview(buffer)[HEADER.size : end])
             del buffer[:end]
-            self._receive(kind, ticket, payload)
+            self._receive(kind, frame_id, payload)
         return None
 
-    def _receive(self, kind: int, ticket: int, payload: bytes) -> None:
-        if self._visitor:
+    def _receive(self, kind: int, frame_id: int, payload: bytes) -> None:
+        if self._handler:
             if not self.drained.is_set() and self._backlog <= _BACKLOG:
                 self._backlog += len(payload) + _FRAME_COST
                 if self._backlog > _BACKLOG:
                     self._transport.pause_reading()
-            self._visitor.receive(kind, ticket, payload)
+            self._handler.receive(kind, frame_id, payload)
             return
         try:
-            self._visitor = self._greet(self, unpack_fields(payload)) if kind == HELLO else None
+            self._handler = self._greet(self, unpack_fields(payload)) if kind == HELLO else None
         except Problem as problem:
             self.send(REFUSED, 0, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
-        if self._visitor:
+        if self._handler:
             self.send(HELLO, 0, b"")
         else:
             self.close()

@@ -1,4 +1,4 @@
-"""The channel on Windows: a named pipe, whose random name and owner the hub leaves in the home."""
+"""IPC on Windows: a named pipe, whose random name and owner the hub writes to a file in the home."""
 
 import ctypes
 import io
@@ -21,12 +21,12 @@ _kernel32 = ctypes.WinDLL("kernel32")
 
 
 class Transport(io.RawIOBase):
-    """Overlapped, because on a plain handle a waiting read blocks every write."""
+    """A client's end of the pipe. It uses overlapped I/O, since on a plain handle a waiting read blocks every write."""
 
     def __init__(self) -> None:
         self._handle: int | None = None
         self._reading: _winapi.Overlapped | None = None
-        self._hung_up = False
+        self._is_shut_down = False
         with open(os.path.join(run_folder(), NAME_FILE), encoding="ascii") as file:
             name, _, user = file.read().partition("\n")
         self._handle = _open(name)
@@ -40,18 +40,20 @@ class Transport(io.RawIOBase):
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         reading, _ = _winapi.ReadFile(self._open_handle(), min(len(buffer), 1 << 20), overlapped=True)
         self._reading = reading
-        if self._hung_up:
+        if self._is_shut_down:
             reading.cancel()
         size, _ = reading.GetOverlappedResult(True)
         buffer[:size] = reading.getbuffer() or b""
         return size
 
     def send(self, data: bytes) -> None:
+        """Write all of `data`."""
         writing, _ = _winapi.WriteFile(self._open_handle(), data, overlapped=True)
         writing.GetOverlappedResult(True)
 
-    def hang_up(self) -> None:
-        self._hung_up = True
+    def shutdown(self) -> None:
+        """Wake a thread that waits to read, and let no later read wait."""
+        self._is_shut_down = True
         if self._reading:
             self._reading.cancel()
 
@@ -68,6 +70,7 @@ class Transport(io.RawIOBase):
 
 
 def sid_text(sid: ctypes.c_void_p) -> str:
+    """Return a Windows security identifier as a string."""
     text = ctypes.c_wchar_p()
     if not advapi32.ConvertSidToStringSidW(sid, ctypes.byref(text)):
         raise ctypes.WinError(ctypes.get_last_error())

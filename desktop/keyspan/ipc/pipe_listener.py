@@ -30,12 +30,12 @@ class _SecurityAttributes(ctypes.Structure):
 
 
 async def listen_on_pipe(protocol: Callable[[], asyncio.Protocol]) -> Callable[[], None]:
-    """Return what stops it."""
+    """Accept clients on a new pipe, and return the function that stops that."""
     user = _this_user()
     attributes = _only_for(user)
 
     class PrivatePipeServer(windows_events.PipeServer):
-        """asyncio's own lets everyone read the pipe, and offers no setting for that."""
+        """Makes private pipes. asyncio's own class lets everyone read them, and has no setting for that."""
 
         def _server_pipe_handle(self: Any, first: bool) -> windows_utils.PipeHandle | None:
             if self.closed():
@@ -81,7 +81,7 @@ def _this_user() -> str:
 
 
 def _only_for(user: str) -> _SecurityAttributes:
-    """The owner is named, or an elevated hub's pipe would belong to the administrators."""
+    """Return attributes that admit only `user`, as the owner: an elevated hub's would be the administrators."""
     descriptor = wintypes.LPVOID()
     if not advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(
         f"O:{user}D:P(A;;GA;;;{user})", 1, ctypes.byref(descriptor), None

@@ -31,6 +31,8 @@ SETTINGS = {
 
 
 class Role(StrEnum):
+    """What a client that watches can do for the user."""
+
     TRAY = "tray"
     """Answers approvals, opens the browser and picks spaces."""
     APPROVER = "approver"
@@ -40,11 +42,11 @@ class Role(StrEnum):
 
 
 class Request(Struct, Generic[Reply], frozen=True, tag=True):
-    pass
+    """A control request. Its class's name is its tag on the wire."""
 
 
 class Status(Request[Snapshot], frozen=True):
-    pass
+    """Get the current Snapshot."""
 
 
 class Watch(Request[Snapshot], frozen=True):
@@ -54,11 +56,11 @@ class Watch(Request[Snapshot], frozen=True):
 
 
 class About(Request[HubInfo], frozen=True):
-    pass
+    """Describe the hub's process."""
 
 
 class Stop(Request[None], frozen=True):
-    """The channel closes once the hub has stopped."""
+    """Stop the hub. The connection closes once it has stopped."""
 
 
 class ShowWindow(Request[bool], frozen=True):
@@ -66,7 +68,7 @@ class ShowWindow(Request[bool], frozen=True):
 
 
 class ListProviders(Request[list[ProviderView]], frozen=True):
-    pass
+    """List the catalog's providers."""
 
 
 class GetConnection(Request[ConnectionView], frozen=True):
@@ -76,7 +78,7 @@ class GetConnection(Request[ConnectionView], frozen=True):
 
 
 class ListScopes(Request[list[Scope]], frozen=True):
-    """The scopes that a connection, URL or provider offers. Asks the server."""
+    """Ask the server which scopes it offers. `target` is a connection, a URL or a provider."""
 
     target: str
 
@@ -92,7 +94,7 @@ class Add(Request[ConnectionView], frozen=True):
 class Connect(Request[ConnectionView], frozen=True):
     """Add if new, sign in, verify and list the spaces, with Progress and OpenLink events on the way.
 
-    The reply's state is NEEDS_SPACE if the user must pick one. Closing the channel cancels the sign-in.
+    The reply's state is NEEDS_SPACE if the user must pick one. Disconnecting cancels the sign-in.
     For a second account, give the URL or provider and a new `options.name`.
     """
 
@@ -105,6 +107,8 @@ class Connect(Request[ConnectionView], frozen=True):
 
 
 class CancelSignIn(Request[None], frozen=True):
+    """Cancel a connection's sign-in that is under way."""
+
     name: str
 
 
@@ -116,26 +120,32 @@ class PasteRedirect(Request[None], frozen=True):
 
 
 class ConfirmAccount(Request[None], frozen=True):
+    """Accept or refuse a sign-in that turned out to be for another account than before."""
+
     name: str
     accept: bool
 
 
 class Revoke(Request[Revocation], frozen=True):
+    """Revoke a connection's sign-in and delete its tokens."""
+
     name: str
 
 
 class Remove(Request[Revocation], frozen=True):
+    """Revoke a connection's sign-in, then forget the connection."""
+
     name: str
 
 
 class ListTools(Request[list[ToolView]], frozen=True):
-    """Live if the server answers soon, else as saved. Denied tools are included."""
+    """List a connection's tools, denied ones included: from the server if it answers soon, else as saved."""
 
     name: str
 
 
 class CallTool(Request[CallResult], frozen=True):
-    """Goes through the same checks as an assistant's call. A refusal is a Problem."""
+    """Call a tool, through the same checks as an assistant's call. A refusal is a Problem."""
 
     name: str
     tool: str
@@ -145,7 +155,7 @@ class CallTool(Request[CallResult], frozen=True):
 
 
 class ListSpaces(Request[ConnectionView], frozen=True):
-    """Ask the server anew."""
+    """Ask the server for the account's spaces again."""
 
     name: str
 
@@ -158,12 +168,14 @@ class FindSpace(Request[str], frozen=True):
 
 
 class ChooseSpace(Request[ConnectionView], frozen=True):
+    """Choose a connection's space, by name or id."""
+
     name: str
     space: str
 
 
 class SetRules(Request[None], frozen=True):
-    """By glob. None removes a rule."""
+    """Set rules by glob. None removes a rule."""
 
     name: str
     rules: dict[str, Rule | None]
@@ -177,6 +189,8 @@ class SetAsking(Request[None], frozen=True):
 
 
 class Answer(Request[None], frozen=True):
+    """Answer an approval prompt."""
+
     approval: int
     choice: Choice
 
@@ -190,7 +204,7 @@ class Review(Request[None], frozen=True):
 
 
 class ReadActivity(Request[list[Activity]], frozen=True):
-    """Newest first."""
+    """Read rows of the activity log, newest first. `after` and `before` are row ids."""
 
     name: str | None = None
     search: str = ""
@@ -201,14 +215,14 @@ class ReadActivity(Request[list[Activity]], frozen=True):
 
 
 class SetSetting(Request[str], frozen=True):
-    """One of SETTINGS; None unsets it. The reply says what was done."""
+    """Change one of SETTINGS, or unset it with None. The reply says what was done."""
 
     key: str
     value: str | None
 
 
 class Diagnose(Request[list[Check]], frozen=True):
-    """The hub's checks: everything but the assistants' entries."""
+    """Run the hub's checks, which cover everything but the assistants' entries."""
 
     name: str | None = None
     fix: bool = False

@@ -31,37 +31,40 @@ _ATTEMPTS = 8
 
 
 class Stream:
+    """Sends and receives frames, blocking. Making one raises OSError if no hub is listening."""
+
     def __init__(self) -> None:
-        """Raises OSError if no hub is listening."""
         self._transport = Transport()
         self._reader = io.BufferedReader(self._transport, 65536)
 
-    def send(self, kind: int, ticket: int, payload: bytes) -> None:
-        self._transport.send(frame(kind, ticket, payload))
+    def send(self, kind: int, frame_id: int, payload: bytes) -> None:
+        """Send one frame."""
+        self._transport.send(frame(kind, frame_id, payload))
 
     def receive(self) -> tuple[int, int, bytes] | None:
-        """Return the next frame's kind, ticket and payload, or None once the channel has closed."""
+        """Return the next frame's kind, id and payload, or None once the connection has closed."""
         try:
             header = self._reader.read(HEADER.size)
             if len(header) < HEADER.size:
                 return None
-            kind, ticket, size = HEADER.unpack(header)
+            kind, frame_id, size = HEADER.unpack(header)
             payload = self._reader.read(size)
         except OSError:
             return None
-        return (kind, ticket, payload) if len(payload) == size else None
+        return (kind, frame_id, payload) if len(payload) == size else None
 
-    def hang_up(self) -> None:
-        """End the conversation, waking a thread that waits in `receive`."""
-        self._transport.hang_up()
+    def shutdown(self) -> None:
+        """End the connection, waking a thread that waits in `receive`."""
+        self._transport.shutdown()
 
     def close(self) -> None:
+        """Release the socket or pipe."""
         self._reader.close()
 
 
-def dial(purpose: dict[str, str], *, start: bool = True) -> Stream:
-    """Return a channel that the hub has accepted. `purpose` holds the client's role and its arguments."""
-    hello = pack_fields({"version": __version__, **purpose, **_desktop()})
+def connect(role: dict[str, str], *, start: bool = True) -> Stream:
+    """Return a stream that the hub has accepted. `role` holds the client's role and that role's arguments."""
+    hello = pack_fields({"version": __version__, **role, **_desktop_variables()})
     for _ in range(_ATTEMPTS):
         try:
             stream = Stream()
@@ -72,15 +75,15 @@ def dial(purpose: dict[str, str], *, start: bool = True) -> Stream:
 
             start_hub()
             continue
-        if _greet(stream, hello):
+        if _handshake(stream, hello):
             return stream
     if not start:
         raise HubDown("Keyspan's hub is not running.", "Start it with: keyspan hub start")
     raise HubDown("Keyspan's hub does not answer.", f"See the log in {log_folder()}.")
 
 
-def _greet(stream: Stream, hello: bytes) -> bool:
-    """A hub that is stopping, or older than this client, hangs up instead of answering."""
+def _handshake(stream: Stream, hello: bytes) -> bool:
+    """Exchange HELLO frames. A hub that is stopping, or older than this client, disconnects instead."""
     try:
         stream.send(HELLO, 0, hello)
         answer = stream.receive()
@@ -95,8 +98,8 @@ def _greet(stream: Stream, hello: bytes) -> bool:
     return False
 
 
-def _desktop() -> dict[str, str]:
-    """The hub is often started with a bare environment, so every client lends it what it has."""
+def _desktop_variables() -> dict[str, str]:
+    """Return the variables to pass to the hub, which is often started with an almost empty environment."""
     found = {name: os.environ.get(name) or os.environ.get(name.lower()) for name in DESKTOP_VARIABLES}
     found["ssh"] = os.environ.get("SSH_CONNECTION") or os.environ.get("SSH_TTY")
     return {name: value for name, value in found.items() if value}

@@ -1,4 +1,4 @@
-"""The channel on Linux and macOS: a Unix socket in a folder that only the user can enter."""
+"""IPC on Linux and macOS: a Unix socket in a folder that only the user can enter."""
 
 import _socket  # `socket` would add a third to a bridge's start-up time.
 import io
@@ -14,6 +14,8 @@ _MAX_ADDRESS = 100
 
 
 class Transport(io.RawIOBase):
+    """A client's end of the socket."""
+
     def __init__(self) -> None:
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
@@ -42,12 +44,14 @@ class Transport(io.RawIOBase):
         return self._socket.recv_into(buffer)
 
     def send(self, data: bytes) -> None:
+        """Write all of `data`."""
         self._socket.sendall(data)
 
-    def hang_up(self) -> None:
+    def shutdown(self) -> None:
+        """End the connection, waking a thread that waits to read."""
         try:
             self._socket.shutdown(_socket.SHUT_RDWR)
-        except OSError:  # The hub hung up first.
+        except OSError:  # The hub closed it first.
             return
 
     def close(self) -> None:

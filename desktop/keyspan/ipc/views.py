@@ -13,6 +13,8 @@ Failure = tuple[str, str, Action | None]
 
 
 class State(StrEnum):
+    """A connection's state, in the words that users see."""
+
     NEW = "not signed in"
     SIGNING_IN = "signing in"
     CONNECTED = "connected"
@@ -35,6 +37,8 @@ class Badge(StrEnum):
 
 
 class Phase(StrEnum):
+    """How far a sign-in has got."""
+
     PREPARING = "preparing"
     WAITING = "waiting"
     """For the user, at `url`."""
@@ -44,10 +48,12 @@ class Phase(StrEnum):
 
 
 class View(Struct, frozen=True, kw_only=True):
-    pass
+    """Immutable data for a front end to show."""
 
 
 class Scope(View, frozen=True, kw_only=True):
+    """An OAuth scope, and what it lets Keyspan do."""
+
     name: str
     meaning: str = ""
     default: bool = False
@@ -70,6 +76,8 @@ class SignIn(View, frozen=True, kw_only=True):
 
 
 class ConnectionView(View, frozen=True, kw_only=True):
+    """A connection, with its account and state."""
+
     name: str
     url: str
     title: str
@@ -103,8 +111,15 @@ class ConnectionView(View, frozen=True, kw_only=True):
     """How many tools wait for a review."""
     sign_in: SignIn | None
 
+    @property
+    def is_connected(self) -> bool:
+        """Whether the sign-in works, with or without a chosen space."""
+        return self.state in (State.CONNECTED, State.NEEDS_SPACE)
+
 
 class Parameter(View, frozen=True, kw_only=True):
+    """One property of a tool's input schema."""
+
     name: str
     type: str
     required: bool
@@ -120,6 +135,8 @@ class Change(View, frozen=True, kw_only=True):
 
 
 class ToolView(View, frozen=True, kw_only=True):
+    """A tool, and what Keyspan does with a call to it."""
+
     name: str
     title: str
     description: str
@@ -142,6 +159,8 @@ class Argument(View, frozen=True, kw_only=True):
 
 
 class Approval(View, frozen=True, kw_only=True):
+    """A tool call that waits for the user's answer."""
+
     id: int
     assistant: str
     connection: str
@@ -156,7 +175,7 @@ class Approval(View, frozen=True, kw_only=True):
 
 
 class Link(View, frozen=True, kw_only=True):
-    """A preview card. The URL is a credential: keep it in memory, and off the screen."""
+    """A link that a tool returned. The URL is a credential: keep it in memory, and off the screen."""
 
     id: int
     connection: str
@@ -167,6 +186,8 @@ class Link(View, frozen=True, kw_only=True):
 
 
 class Activity(View, frozen=True, kw_only=True):
+    """A row of the activity log."""
+
     id: int
     time: float
     assistant: str
@@ -180,6 +201,8 @@ class Activity(View, frozen=True, kw_only=True):
 
 
 class ProviderView(View, frozen=True, kw_only=True):
+    """An entry in the provider catalog."""
+
     id: str
     title: str
     summary: str
@@ -192,6 +215,8 @@ class ProviderView(View, frozen=True, kw_only=True):
 
 
 class CallResult(View, frozen=True, kw_only=True):
+    """A tool's result."""
+
     is_error: bool
     text: str
     """For a person."""
@@ -200,6 +225,8 @@ class CallResult(View, frozen=True, kw_only=True):
 
 
 class Revocation(View, frozen=True, kw_only=True):
+    """How revoking a sign-in went."""
+
     complete: bool
     """False if the credential may still work at the provider."""
     message: str
@@ -224,8 +251,15 @@ class Check(View, frozen=True, kw_only=True):
         step: dict[str, Any] = {"remedy": problem.remedy, "advice": problem.advice, "action": problem.action}
         return cls(subject=subject, ok=False, detail=problem.what, fixable=fixable, **step)
 
+    @property
+    def passed(self) -> bool:
+        """Whether nothing is left to do about it."""
+        return self.ok or self.fixed
+
 
 class HubInfo(View, frozen=True, kw_only=True):
+    """The running hub. `bridges` counts those that are connected."""
+
     pid: int
     version: str
     home: str
@@ -234,7 +268,7 @@ class HubInfo(View, frozen=True, kw_only=True):
 
 
 class Event(View, frozen=True, tag=True):
-    pass
+    """What the hub sends unasked. Its class's name is its tag on the wire."""
 
 
 class Snapshot(Event, frozen=True, kw_only=True):
@@ -251,9 +285,15 @@ class Snapshot(Event, frozen=True, kw_only=True):
     notice: str = ""
     """Worth telling once, such as that a damaged state.sqlite was set aside."""
 
+    def checked(self) -> Self:
+        """Return this snapshot, or raise its problem, for a caller that must not act on an outdated one."""
+        if self.problem:
+            raise Problem(self.problem)
+        return self
+
 
 class Progress(Event, frozen=True, kw_only=True):
-    """For the client that sent Connect."""
+    """A step of a sign-in, for the client that sent Connect."""
 
     connection: str
     sign_in: SignIn

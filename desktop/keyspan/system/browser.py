@@ -1,6 +1,6 @@
 """Opens a link in the user's browser.
 
-Not with `webbrowser`: it reads the environment once, may wait for the browser to exit, and lends it our stdout.
+Not with `webbrowser`: it reads the environment once, may wait for the browser to exit, and shares our stdout with it.
 """
 
 import os
@@ -14,15 +14,17 @@ from keyspan.urls import is_secure
 
 
 def has_display() -> bool:
+    """Whether a window can be shown."""
     return sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def can_open_browser() -> bool:
+    """Whether there is likely to be a browser on this machine."""
     return bool(os.environ.get("BROWSER")) or has_display()
 
 
 def open_browser(url: str) -> bool:
-    """Return whether a browser was started. Only a secure link is opened."""
+    """Open an HTTPS or loopback link, and return whether a browser was started."""
     if not is_secure(url):
         return False
     for command in _commands():

@@ -14,33 +14,33 @@ RESOURCES = _PACKAGE / "resources" if (_PACKAGE / "resources").is_dir() else _PA
 def replace_file(path: Path, content: bytes) -> None:
     """Replace a file so that a crash leaves the old or the new one. Symlinks and permissions are kept."""
     target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        _rename(draft, target)
+            temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+        _rename(temporary, target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 if sys.platform == "win32":
 
-    def _rename(draft: Path, target: Path) -> None:
+    def _rename(temporary: Path, target: Path) -> None:
         for _ in range(20):  # Windows refuses while another program, often a virus scanner, has the file open.
             try:
-                return os.replace(draft, target)
+                return os.replace(temporary, target)
             except PermissionError:
                 time.sleep(0.05)
-        return os.replace(draft, target)
+        return os.replace(temporary, target)
 
 else:
 
-    def _rename(draft: Path, target: Path) -> None:
-        os.replace(draft, target)
+    def _rename(temporary: Path, target: Path) -> None:
+        os.replace(temporary, target)
         folder = os.open(target.parent, os.O_RDONLY)
         try:
             os.fsync(folder)  # Without this, a power cut can undo the rename.

@@ -24,7 +24,7 @@ def executable(name: str) -> str:
 
 
 def start_hub() -> None:
-    """Return once a hub is listening, whether this one or another that won the race."""
+    """Start a hub, and return once one is listening: this one, or another that won the race."""
     command = [executable("keyspan-hub")] if FROZEN_FOLDER else [sys.executable, "-P", "-m", "keyspan.hub"]
     try:
         hub = spawn(command, {"KEYSPAN_HOME": home()}, stdout=subprocess.PIPE)
@@ -32,10 +32,10 @@ def start_hub() -> None:
         raise HubDown(f"Keyspan's hub could not start: {error}.", "Reinstall Keyspan.") from None
     assert hub.stdout
     with hub.stdout:
-        verdict = hub.stdout.readline().decode().strip()
+        report = hub.stdout.readline().decode().strip()
     hub.wait()  # Only the launcher, from which the hub has detached.
-    if verdict != "ready":
-        raise HubDown("Keyspan's hub could not start.", verdict or f"See the log in {log_folder()}.")
+    if report != "ready":
+        raise HubDown("Keyspan's hub could not start.", report or f"See the log in {log_folder()}.")
 
 
 def spawn(
@@ -68,7 +68,7 @@ def spawn(
 
 
 def _users_environment() -> dict[str, str]:
-    """A frozen program's own variables point at its bundled libraries, which would break a browser."""
+    """Return the environment without a frozen program's library paths, which would break a browser."""
     environment = dict(os.environ)
     if FROZEN_FOLDER:
         environment["PYINSTALLER_RESET_ENVIRONMENT"] = "1"

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keyspan.assistants.formats import FORMATS, Malformed
+from keyspan.assistants.config_file import FORMATS
+from keyspan.assistants.formats import ParseError
 
 JSONC = FORMATS["jsonc"]
 ENTRY = {"c": 1}
@@ -48,7 +49,7 @@ def test_dropping_an_entry_only_deletes_text(text, name):
     data = JSONC.parse(text)
     del data["s"][name]
 
-    edited = JSONC.drop(text, "s", name)
+    edited = JSONC.remove(text, "s", name)
 
     assert JSONC.parse(edited) == data
     assert survives_in(edited, text)
@@ -82,15 +83,15 @@ def test_an_entry_takes_the_style_of_its_file(before, after):
     ids=["empty section", "only a comment", "trailing spaces", "mixed line ends", "trailing comma"],
 )
 def test_dropping_undoes_adding(text):
-    assert JSONC.drop(JSONC.put(text, "s", "new", ENTRY), "s", "new") == text
+    assert JSONC.remove(JSONC.put(text, "s", "new", ENTRY), "s", "new") == text
 
 
 def test_an_entry_given_twice_is_dropped_twice():
-    assert json.loads(JSONC.drop('{"s": {"a": 1, "b": 2, "a": 3}}', "s", "a")) == {"s": {"b": 2}}
+    assert json.loads(JSONC.remove('{"s": {"a": 1, "b": 2, "a": 3}}', "s", "a")) == {"s": {"b": 2}}
 
 
 @pytest.mark.parametrize(("text", "reason"), [('{\n"a": 1,\n}', "a trailing comma"), ("{\n// b\n}", "a comment")])
 def test_plain_json_refuses_what_its_assistant_could_not_read(text, reason):
-    with pytest.raises(Malformed, match=reason) as caught:
+    with pytest.raises(ParseError, match=reason) as caught:
         FORMATS["json"].parse(text)
     assert caught.value.line == 2

@@ -2,7 +2,8 @@ import tomllib
 
 import pytest
 
-from keyspan.assistants.formats import FORMATS, Malformed
+from keyspan.assistants.config_file import FORMATS
+from keyspan.assistants.formats import ParseError
 
 TOML = FORMATS["toml"]
 ENTRY = {"command": 'C:\\Program Files\\"x"\\é.exe', "env": {"A": "b"}}
@@ -38,7 +39,7 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
     data = tomllib.loads(text)
     del data["s"]["a"]
 
-    edited = TOML.drop(text, "s", "a")
+    edited = TOML.remove(text, "s", "a")
 
     assert tomllib.loads(edited) == data
     assert "# about b" in edited
@@ -48,11 +49,11 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
     "text", ["", "z = 0", "# only a comment\n", *(SHAPES[k] for k in SHAPES if k != "inline section")]
 )
 def test_dropping_undoes_adding(text):
-    assert TOML.drop(TOML.put(text, "s", "new", ENTRY), "s", "new") == text
+    assert TOML.remove(TOML.put(text, "s", "new", ENTRY), "s", "new") == text
 
 
 @pytest.mark.parametrize("text", ["[s.a]\nx = 1\nx = 2\n", "[s.a]\nx = 1\n[s.a]\n", "[s.a]\nx = 1\ny = C:\\z\n"])
 def test_a_mistake_is_found_on_its_line(text):
-    with pytest.raises(Malformed) as caught:
+    with pytest.raises(ParseError) as caught:
         TOML.parse(text)
     assert caught.value.line == 3

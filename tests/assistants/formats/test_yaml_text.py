@@ -1,6 +1,7 @@
 import pytest
 
-from keyspan.assistants.formats import FORMATS, Malformed
+from keyspan.assistants.config_file import FORMATS
+from keyspan.assistants.formats import ParseError
 
 YAML = FORMATS["yaml"]
 ENTRY = {"cmd": "C:\\Program Files\\a: #b\\é.exe", "args": ["--all", "123", "no"]}
@@ -34,7 +35,7 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
     data = YAML.parse(text)
     del data["s"]["a"]
 
-    edited = YAML.drop(text, "s", "a")
+    edited = YAML.remove(text, "s", "a")
 
     assert YAML.parse(edited) == data
     assert "# about b" in edited
@@ -42,7 +43,7 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
 
 @pytest.mark.parametrize("text", [*SHAPES.values(), "s: {}  # none yet\nz: 0\n"])
 def test_dropping_undoes_adding(text):
-    assert YAML.drop(YAML.put(text, "s", "new", ENTRY), "s", "new") == text
+    assert YAML.remove(YAML.put(text, "s", "new", ENTRY), "s", "new") == text
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_a_missing_or_empty_section_is_filled(text):
 
 @pytest.mark.parametrize("text", ["s:\n  a: SECRET\n  a: 2\n", "s:\n  a: SECRET\n\tb: 2\n", "s:\n  a: 1\n  b: \x00\n"])
 def test_a_mistake_is_found_on_its_line_and_no_value_is_quoted(text):
-    with pytest.raises(Malformed) as caught:
+    with pytest.raises(ParseError) as caught:
         YAML.parse(text)
     assert caught.value.line == 3
     assert "SECRET" not in str(caught.value)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from keyspan.assistants.formats.base import Malformed, line_start, newline_of, next_line, splice_lines
+from keyspan.assistants.formats import Format, ParseError, line_start, newline_of, next_line, splice_lines
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENTS = re.compile(rf"({_STRING})|//[^\r\n]*|/\*(?s:.*?)\*/")
@@ -26,7 +26,9 @@ class _Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Json:
+class Json(Format):
+    """Edits JSON, following the indentation around the entry."""
+
     comments: bool
     inside: tuple[str, ...] = ()
     """The keys that lead to the object which holds the section. Each must be there."""
@@ -38,39 +40,39 @@ class Json:
         if plain != text and not self.comments:
             first = next(index for index, character in enumerate(text) if character != plain[index])
             extra = "a trailing comma" if text[first] == "," else "a comment"
-            raise Malformed(text.count("\n", 0, first) + 1, f"{extra}, which plain JSON does not allow")
+            raise ParseError(text.count("\n", 0, first) + 1, f"{extra}, which plain JSON does not allow")
         try:
             return json.loads(plain) if plain.strip() else None
         except json.JSONDecodeError as error:
-            raise Malformed(error.lineno, error.msg.removesuffix(" at")) from None
+            raise ParseError(error.lineno, f"{error.msg}: column {error.colno}") from None
 
     def put(self, text: str, section: str, name: str, entry: dict[str, Any]) -> str:
         if not self._standard(text).strip():
             text = splice_lines(text, len(text), len(text), ["{}"])
-        holder = self._holder(text)
-        servers = holder.child(section)
-        return servers.put(name, entry) if servers else holder.put(section, {name: entry})
+        container = self._container(text)
+        servers = container.child(section)
+        return servers.put(name, entry) if servers else container.put(section, {name: entry})
 
-    def drop(self, text: str, section: str, name: str) -> str:
-        while (servers := self._holder(text).child(section)) and (member := servers.member(name)):
-            text = servers.drop(member)
+    def remove(self, text: str, section: str, name: str) -> str:
+        while (servers := self._container(text).child(section)) and (member := servers.member(name)):
+            text = servers.remove(member)
         return text
 
     def _standard(self, text: str) -> str:
         return _plain(text) if self.comments else text
 
-    def _holder(self, text: str) -> "_Object":
+    def _container(self, text: str) -> "_Object":
         plain = self._standard(text)
-        holder = _Object(text, plain, plain.index("{"))
+        container = _Object(text, plain, plain.index("{"))
         for key in self.inside:
-            inner = holder.child(key)
+            inner = container.child(key)
             assert inner
-            holder = inner
-        return holder
+            container = inner
+        return container
 
 
 class _Object:
-    """Where one object's members lie in the text."""
+    """The positions of one object's members. `plain` is the text with comments and trailing commas blanked."""
 
     def __init__(self, text: str, plain: str, start: int, parent: "_Object | None" = None) -> None:
         self.text, self.plain, self.start = text, plain, start
@@ -90,14 +92,14 @@ class _Object:
         self.step: str = first.removeprefix(self._indent_at(start)) or (parent.step if parent else "  ")
 
     def member(self, name: str) -> _Member | None:
-        """Of several with one name, the last counts."""
+        """Return the member of this name. Of several, the last counts."""
         return next((member for member in reversed(self.members) if member.name == name), None)
 
     def child(self, name: str) -> "_Object | None":
         member = self.member(name)
-        return (
-            _Object(self.text, self.plain, member.value, self) if member and self.plain[member.value] == "{" else None
-        )
+        if member and self.plain[member.value] == "{":
+            return _Object(self.text, self.plain, member.value, self)
+        return None
 
     def put(self, name: str, value: Any) -> str:
         text = self.text
@@ -118,7 +120,7 @@ class _Object:
             return text[:at] + lead + new + "," + text[at:]
         return text[: last.end] + "," + text[last.end : at] + lead + new + text[at:]
 
-    def drop(self, member: _Member) -> str:
+    def remove(self, member: _Member) -> str:
         text = self.text
         position = self.members.index(member)
         comma = self._comma_after(member) or (position and self._comma_after(self.members[position - 1]))
@@ -137,7 +139,7 @@ class _Object:
         return text
 
     def _comma_after(self, member: _Member) -> int:
-        """Its index, or 0."""
+        """Return the index of the comma after a member, or 0."""
         found = _COMMA.match(_blank(_COMMENTS, self.text[member.end : self.close]))
         return member.end + found.end() - 1 if found else 0
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import tomlkit
-from tomlkit.exceptions import ParseError, TOMLKitError
+import tomlkit.exceptions
 
-from keyspan.assistants.formats.base import Malformed, splice_lines
+from keyspan.assistants.formats import Format, ParseError, splice_lines
 
 _TOKEN = re.compile(
     r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^"\\])*"|''' r"""'''.*?'{3,5}|'[^']*'|#[^\n]*|[][{}\n]|\Z""", re.DOTALL
@@ -22,20 +21,19 @@ class _Statement(NamedTuple):
     table: tuple[str, ...]
     start: int
     end: int
-
-    @property
-    def is_header(self) -> bool:
-        return self.path == self.table
+    is_header: bool
 
 
-class Toml:
+class Toml(Format):
+    """Edits TOML by replacing whole statements."""
+
     def parse(self, text: str) -> Any:
         try:
             return tomlkit.parse(text).unwrap()
-        except ParseError as error:
-            raise Malformed(error.line, "this is not valid TOML") from None
-        except TOMLKitError:
-            raise Malformed(_repeated_line(text), "a key is given twice") from None
+        except tomlkit.exceptions.ParseError as error:
+            raise ParseError(error.line, "this is not valid TOML") from None
+        except tomlkit.exceptions.TOMLKitError:
+            raise ParseError(_repeated_line(text), "a key is given twice") from None
 
     def put(self, text: str, section: str, name: str, entry: dict[str, Any]) -> str:
         statements = list(_statements(text))
@@ -50,7 +48,7 @@ class Toml:
         at = max(neighbours, default=len(text))
         return splice_lines(text, at, at, ["", *lines] if at else lines)
 
-    def drop(self, text: str, section: str, name: str) -> str:
+    def remove(self, text: str, section: str, name: str) -> str:
         statements = list(_statements(text))
         if inline := _inline_section(statements, section):
             return _edit_inline(text, inline, section, name, None)
@@ -67,9 +65,9 @@ def _statements(text: str) -> Iterator[_Statement]:
         source = text[start : token.end()]
         if key := _KEY.match(source):
             path = _path(key[1])
-            if source.lstrip().startswith("["):
+            if is_header := source.lstrip().startswith("["):
                 table, path = path, ()
-            yield _Statement(table + path, table, start, token.end())
+            yield _Statement(table + path, table, start, token.end(), is_header)
         start = token.end()
 
 
@@ -83,7 +81,7 @@ def _path(key: str) -> tuple[str, ...]:
 
 
 def _spans(statements: list[_Statement], section: str, name: str) -> list[_Statement]:
-    """The entry's statements, with each of its tables as one, comments inside it included."""
+    """Return the entry's statements. Each of its tables counts as one, with the comments inside it."""
     spans: list[_Statement] = []
     for statement in statements:
         if statement.path[:2] != (section, name):
@@ -107,7 +105,7 @@ def _inline_section(statements: list[_Statement], section: str) -> _Statement | 
 
 
 def _edit_inline(text: str, statement: _Statement, section: str, name: str, entry: dict[str, Any] | None) -> str:
-    """No header can extend an inline table, so the one statement is rewritten."""
+    """Rewrite a section that is an inline table, since no header can extend one."""
     document: Any = tomlkit.parse(text[statement.start : statement.end])
     if entry is None:
         del document[section][name]
@@ -129,7 +127,7 @@ def _inline(value: Any) -> Any:
 
 
 def _repeated_line(text: str) -> int:
-    """tomlkit names no line for a key that a table repeats."""
+    """Find the line that repeats a key, which tomlkit does not report."""
     seen = set()
     for statement in _statements(text):
         if statement.path in seen:

@@ -11,18 +11,20 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode
 from ruamel.yaml.reader import ReaderError
 
-from keyspan.assistants.formats.base import Malformed, line_start, next_line, splice_lines
+from keyspan.assistants.formats import Format, ParseError, line_start, next_line, splice_lines
 
 
-class Yaml:
+class Yaml(Format):
+    """Edits YAML at the positions that the parser gives for its nodes."""
+
     def parse(self, text: str) -> Any:
         try:
             return _library().load(text)
         except MarkedYAMLError as error:
             reason = "a key is given twice" if isinstance(error, DuplicateKeyError) else "this is not valid YAML"
-            raise Malformed(error.problem_mark.line + 1, reason) from None
+            raise ParseError(error.problem_mark.line + 1, reason) from None
         except ReaderError as error:
-            raise Malformed(text.count("\n", 0, error.position) + 1, "a control character") from None
+            raise ParseError(text.count("\n", 0, error.position) + 1, "a control character") from None
 
     def put(self, text: str, section: str, name: str, entry: dict[str, Any]) -> str:
         root = _library().compose(text)
@@ -41,7 +43,7 @@ class Yaml:
         at = next_line(text, colon)
         return splice_lines(text, at, at, _block({name: entry}, _column(root) + 2, 2))
 
-    def drop(self, text: str, section: str, name: str) -> str:
+    def remove(self, text: str, section: str, name: str) -> str:
         section_key, servers = _pair(_library().compose(text), section)
         found = _pair(servers, name)
         if found is None:  # It comes from a merge key.
@@ -87,7 +89,7 @@ def _put(text: str, mapping: MappingNode, name: str, value: Any, step: int) -> s
 
 
 def _block_end(text: str, key: Any) -> int:
-    """Where the lines under a key end. A node's own end mark runs on over the next key's comments."""
+    """Return where the lines under a key end. A node's own end mark runs on over the next key's comments."""
     end = index = next_line(text, key.start_mark.index)
     while index < len(text):
         line = text[index : next_line(text, index)]

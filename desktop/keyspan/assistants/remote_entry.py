@@ -1,4 +1,4 @@
-"""A remote server's entry, in Keyspan's terms."""
+"""Converts an assistant's entry for a remote server into a connection's options and secrets."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from keyspan.assistants.catalog import Assistant
-from keyspan.assistants.config_file import Slot
+from keyspan.assistants.config_file import EntryId
 from keyspan.errors import Problem
 from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 from keyspan.text import one_line
@@ -23,8 +23,10 @@ _SECRET_NAME = re.compile("key|token|secret|passw|auth|sig", re.IGNORECASE)
 
 @dataclass(frozen=True, kw_only=True)
 class RemoteEntry:
+    """An entry that reaches a remote server without Keyspan, and so could be imported."""
+
     assistant: Assistant
-    slot: Slot
+    id: EntryId
     url: str
     """Safe to show."""
     options: Options
@@ -39,20 +41,21 @@ class RemoteEntry:
 
     @property
     def name(self) -> str:
-        """To show: the entry's, with its project if it has one."""
-        return str(self.slot)
+        """The entry's name as shown, with its project if it has one."""
+        return str(self.id)
 
     @property
     def has_keys(self) -> bool:
+        """Whether it holds a secret that Keyspan could read."""
         return self.secrets != Secrets()
 
 
 @dataclass(repr=False)
-class Draft:
-    """Gathers a RemoteEntry while its entry is read."""
+class RemoteEntryBuilder:
+    """Collects the parts of a RemoteEntry while an entry is parsed. `variables` is the entry's own `env`."""
 
     assistant: Assistant
-    slot: Slot
+    id: EntryId
     variables: Mapping[str, str]
     url: str = ""
     options: dict[str, Any] = field(default_factory=dict)
@@ -79,21 +82,24 @@ class Draft:
         except KeyError:
             return None
 
-    def leave(self, what: str, why: str = "Keyspan has nothing like it") -> None:
+    def skip(self, what: str, why: str = "Keyspan has nothing like it") -> None:
+        """Note that a setting cannot be imported."""
         self.notes.append(f"{one_line(what, 60)} is not carried over: {why}.")
 
-    def leave_key(self, what: str, why: str = "its value is not in the file or the environment") -> None:
+    def skip_secret(self, what: str, why: str = "its value is not in the file or the environment") -> None:
+        """Note that a secret cannot be imported."""
         self.lacks_key = True
-        self.leave(what, why)
+        self.skip(what, why)
 
     def add_header(self, name: str, value: str) -> None:
+        """Add a header, with its variables filled in."""
         if expanded := (self.expand(value) or "").strip():
             self.headers[name] = expanded
         else:
-            self.leave_key(f"The header {name}")
+            self.skip_secret(f"The header {name}")
 
     def add_client(self, settings: Mapping[str, Any], source: str) -> None:
-        """Take OAuth settings, however their keys are spelled: client_id, clientId or CLIENT_ID."""
+        """Add an OAuth client's settings, however their keys are spelled: client_id, clientId or CLIENT_ID."""
         port = str(urlsplit(DEFAULT_REDIRECT_URI).port)
         for key, value in settings.items():
             text = self.expand(" ".join(map(str, value)) if isinstance(value, list) else str(value))
@@ -101,7 +107,7 @@ class Draft:
                 case _ if value is None or key == "enabled":
                     pass
                 case _, None:
-                    self.leave_key(f"{key} in {source}")
+                    self.skip_secret(f"{key} in {source}")
                 case "clientid", _:
                     self.options["client_id"] = text
                 case "clientsecret", _:
@@ -114,27 +120,26 @@ class Draft:
                     port = text
                     self.options.setdefault("redirect_uri", "http://localhost/callback")
                 case _:
-                    self.leave(f"{key} in {source}")
+                    self.skip(f"{key} in {source}")
         if uri := self.options.get("redirect_uri"):  # With no port, the client is registered for any (RFC 8252).
             self.options["redirect_uri"] = _PORTLESS.sub(lambda origin: f"{origin[0]}:{port}", uri)
 
-    def finish(self) -> RemoteEntry:
+    def build(self) -> RemoteEntry:
+        """Return the finished entry."""
         url, key, problem = "", None, ""
         try:
-            url, key = self._address()
+            url, key = self._split_url()
         except Problem as error:
             problem = str(error)
         for variable in self.variables:
             if variable not in self.used_variables:
-                self.leave(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
+                self.skip(f"The variable {variable}", "`keyspan config` sets a proxy or CA for every connection")
         options = dict(self.options)
         if self.headers and not key and not self._signs_in_by_header():
-            options.setdefault(
-                "way", AuthMethod.OAUTH
-            )  # If the server asks for no sign-in, the headers alone still do.
+            options.setdefault("way", AuthMethod.OAUTH)  # Used only if the server asks for a sign-in.
         return RemoteEntry(
             assistant=self.assistant,
-            slot=self.slot,
+            id=self.id,
             url=url,
             options=Options(**options),
             secrets=Secrets(api_key=key, headers=self.headers, client_secret=self.client_secret),
@@ -145,14 +150,14 @@ class Draft:
         )
 
     def _signs_in_by_header(self) -> bool:
-        """Headers can also go beside a sign-in, as when they choose a tenant or a set of tools."""
+        """Whether a header is the credential. Others go beside OAuth, as when they choose a tenant."""
         if self.lacks_key:
             return False
         if self.options.keys() & {"client_id", "client_metadata_url", "scopes"}:
             return "authorization" in map(str.lower, self.headers)
         return any(map(_SECRET_NAME.search, self.headers))
 
-    def _address(self) -> tuple[str, str | None]:
+    def _split_url(self) -> tuple[str, str | None]:
         """Return the URL, and the key that was in it."""
         url = (self.expand(self.url) or "").strip()
         try:

@@ -3,7 +3,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from keyspan.cli.output import show_table
+from keyspan.cli.terminal import show_table
 
 HEADINGS = ("Name", "Account", "Unused", "Last used", "About")
 ROWS = [

@@ -1,4 +1,4 @@
-"""What Keyspan has put into assistants' files, so that it notices when one drops an entry. It holds no secret."""
+"""assistants.json: the entries that Keyspan has written or imported, so that it notices when one is lost."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,8 +17,8 @@ class _Versioned(Struct):
     version: int = 1
 
 
-class Ledger(_Versioned):
-    """Each table is keyed by a config file's path, then by an entry's name."""
+class InstallRecord(_Versioned):
+    """The file's content, which holds no secret. Each table is keyed by a config file's path, then an entry's name."""
 
     installed: dict[str, dict[str, tuple[str, ...]]] = {}
     """The bridge's arguments."""
@@ -26,26 +26,31 @@ class Ledger(_Versioned):
     """The connection that was made from the entry. A project's entries are under PATH#PROJECT."""
 
 
-def read_ledger() -> Ledger:
+def read_record() -> InstallRecord:
+    """Return the record, or an empty one if it is missing, damaged or from a newer Keyspan."""
     try:
         content = _path().read_bytes()
         version = msgspec.json.decode(content, type=_Versioned).version
-        return Ledger(version) if version > Ledger().version else msgspec.json.decode(content, type=Ledger)
+        return (
+            InstallRecord(version)
+            if version > InstallRecord().version
+            else msgspec.json.decode(content, type=InstallRecord)
+        )
     except (OSError, msgspec.DecodeError):  # Losing it only loses a reminder.
-        return Ledger()
+        return InstallRecord()
 
 
 @contextmanager
-def changing_ledger() -> Iterator[Ledger]:
-    """Also keeps the window and the CLI from editing an assistant's file at the same moment."""
+def editing_record() -> Iterator[InstallRecord]:
+    """Lock the record, yield it and save it. The lock also serialises edits to assistants' files."""
     path = _path()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            ledger = read_ledger()
-            yield ledger
-            if ledger.version == Ledger().version:  # A newer Keyspan's is left as it is.
-                replace_file(path, msgspec.json.encode(ledger))
+            record = read_record()
+            yield record
+            if record.version == InstallRecord().version:  # A newer Keyspan's is left as it is.
+                replace_file(path, msgspec.json.encode(record))
     except OSError as error:
         raise Problem(f"Cannot write {path}: {error.strerror}.", "Check the folder and its permissions.") from None
 

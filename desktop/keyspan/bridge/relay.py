@@ -1,4 +1,4 @@
-"""Moves lines between the assistant and the hub, and outlives the hub."""
+"""Passes lines between the assistant and the hub, and reconnects if the hub stops."""
 
 import _thread
 import io
@@ -9,27 +9,27 @@ import time
 
 from keyspan.errors import Problem
 from keyspan.ipc.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
-from keyspan.ipc.stream import Stream, dial
+from keyspan.ipc.stream import Stream, connect
 
 _END_SIZE = 4096
 _LINGER_SECONDS = 3
-_WIDE_PIPE = 1 << 20
+_PIPE_SIZE = 1 << 20
 _HUB_STOPPED = (
     "Keyspan's hub stopped while this request was in flight, so it may or may not have run. "
     "Check before you repeat it; Keyspan restarts by itself."
 )
 
 
-class Pump:
-    """The main thread reads stdin. A second thread reads the hub, for as long as that hub lives."""
+class Relay:
+    """Relays one assistant's stdio. The main thread reads stdin, and a second thread reads the current hub."""
 
-    def __init__(self, purpose: dict[str, str]) -> None:
-        self._purpose = purpose
+    def __init__(self, role: dict[str, str]) -> None:
+        self._role = role
         self._resume = b""
         self._stream: Stream | None = None
         self._in_flight: dict[int, bytes] = {}
-        self._switching = _thread.allocate_lock()
-        self._listening = _thread.allocate_lock()
+        self._stream_lock = _thread.allocate_lock()
+        self._reader_running = _thread.allocate_lock()
         # Unbuffered and binary; Python sets binary mode on Windows.
         self._stdout = io.FileIO(os.dup(1), "w")
         if sys.platform != "win32":  # An inherited pipe may be non-blocking, and an empty read would pass for its end.
@@ -38,61 +38,61 @@ class Pump:
         os.dup2(2, 1)  # From here on, a stray print cannot reach the assistant.
 
     def run(self) -> None:
-        """Exit when stdin closes, whatever is in flight."""
+        """Relay until stdin closes, and then exit the process, whatever is in flight."""
         stdin = io.BufferedReader(io.FileIO(0), 65536)
-        _thread.start_new_thread(_exit_after_hang_up, ())
-        self._attach()
-        ticket = 0
+        _thread.start_new_thread(_exit_after_stdin_closes, ())
+        self._connect()
+        frame_id = 0
         while line := stdin.readline(MAX_MESSAGE + 2):
-            ticket += 1
+            frame_id += 1
             if len(line) > MAX_MESSAGE and len(line.rstrip(b"\r\n")) > MAX_MESSAGE:
-                self._send(OVERSIZE, ticket, _ends(line, stdin))
+                self._send(OVERSIZE, frame_id, _head_and_tail(line, stdin))
             elif not line.isspace():
-                self._send(MESSAGE, ticket, line)
+                self._send(MESSAGE, frame_id, line)
         os._exit(0)
 
-    def _send(self, kind: int, ticket: int, line: bytes) -> None:
+    def _send(self, kind: int, frame_id: int, line: bytes) -> None:
         for is_last_try in (False, True):
-            with self._switching:
+            with self._stream_lock:
                 try:
-                    stream = self._stream or self._attach()
+                    stream = self._stream or self._connect()
                 except Problem as problem:
                     print(f"keyspan-bridge: {problem}", file=sys.stderr)
                     self._fail(line, str(problem))
                     return
-                self._in_flight[ticket] = line
+                self._in_flight[frame_id] = line
                 try:
-                    stream.send(kind, ticket, line)
+                    stream.send(kind, frame_id, line)
                     return
                 except OSError:  # The hub died before it had the line, so the next hub can have it.
                     if not is_last_try:
-                        del self._in_flight[ticket]
-            with self._listening:  # Until the other thread has tidied up after that hub.
+                        del self._in_flight[frame_id]
+            with self._reader_running:  # Until the other thread has cleaned up after that hub.
                 continue
 
-    def _attach(self) -> Stream:
+    def _connect(self) -> Stream:
         resume = {"resume": self._resume.decode()} if self._resume else {}
-        self._stream = stream = dial(self._purpose | resume)
-        self._listening.acquire()
-        _thread.start_new_thread(self._listen, (stream,))
+        self._stream = stream = connect(self._role | resume)
+        self._reader_running.acquire()
+        _thread.start_new_thread(self._read_hub, (stream,))
         return stream
 
-    def _listen(self, stream: Stream) -> None:
+    def _read_hub(self, stream: Stream) -> None:
         while frame := stream.receive():
-            kind, ticket, payload = frame
+            kind, frame_id, payload = frame
             if kind == RESUME:
                 self._resume = payload
                 continue
-            self._in_flight.pop(ticket, None)
+            self._in_flight.pop(frame_id, None)
             self._write(payload)
             del frame, payload  # A large result would otherwise stay in memory until the next message.
-        with self._switching:
+        with self._stream_lock:
             stream.close()
             self._stream = None
             for line in self._in_flight.values():
                 self._fail(line, _HUB_STOPPED)
             self._in_flight.clear()
-            self._listening.release()
+            self._reader_running.release()
 
     def _fail(self, line: bytes, reason: str) -> None:
         from keyspan.bridge.orphans import error_for  # It needs `json`, which is slow to import.
@@ -100,8 +100,8 @@ class Pump:
         self._write(error_for(line, reason))
 
     def _write(self, data: bytes) -> None:
-        if len(data) > _WIDE_PIPE:
-            _widen(self._stdout)
+        if len(data) > _PIPE_SIZE:
+            _enlarge_pipe(self._stdout)
         rest = memoryview(data)
         try:
             while rest:
@@ -110,8 +110,8 @@ class Pump:
             os._exit(0)
 
 
-def _exit_after_hang_up() -> None:
-    """The main thread cannot see the end of stdin while it waits on a hub that is stuck."""
+def _exit_after_stdin_closes() -> None:
+    """Watch for the end of stdin, which the main thread cannot see while it waits on a hub that is stuck."""
     if sys.platform == "linux":
         stdin = select.poll()
         stdin.register(0, select.POLLRDHUP)
@@ -120,18 +120,18 @@ def _exit_after_hang_up() -> None:
         os._exit(0)
 
 
-def _widen(pipe: io.FileIO) -> None:
-    """At its usual 64 KiB, a large result takes hundreds of turns between this process and the assistant."""
+def _enlarge_pipe(pipe: io.FileIO) -> None:
+    """Enlarge stdout's pipe: at the usual 64 KiB, a large result takes hundreds of context switches."""
     if sys.platform == "linux":
         import fcntl
 
         try:
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _WIDE_PIPE)
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         except OSError:  # It is a socket, or the user's pipes have used up their allowance.
             return
 
 
-def _ends(start: bytes, stdin: io.BufferedIOBase) -> bytes:
+def _head_and_tail(start: bytes, stdin: io.BufferedIOBase) -> bytes:
     """Skip the rest of an overlong line, and return its two ends."""
     tail = start[-_END_SIZE:]
     while not tail.endswith(b"\n") and (more := stdin.readline(1 << 20)):
