@@ -1,4 +1,4 @@
-"""Each mistake gets its cause and its fix, and loses nothing. The rig fails any run that shows a traceback."""
+"""Each mistake gets its cause and its fix, and loses nothing. A traceback fails the test."""
 
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse

@@ -1,4 +1,4 @@
-"""The hub's named pipe, and its life as a Windows process."""
+"""The hub's named pipe, and how it starts and stops as a Windows process."""
 
 import struct
 import subprocess
