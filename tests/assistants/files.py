@@ -37,9 +37,11 @@ def place(assistant, content=None):
 
 
 def servers(assistant):
+    """Read the entries in the assistant's file, with a parser that is not Keyspan's where there is one."""
     described = find(assistant)
     return _READERS[described.format](described.path.read_text("utf-8-sig"))[described.section]
 
 
 def backups(path):
+    """List the backups of a file."""
     return sorted(path.parent.glob(f"{path.name}.keyspan-*.bak"))

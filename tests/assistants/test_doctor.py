@@ -4,6 +4,7 @@ import pytest
 
 from keyspan.assistants import find, plan_repair
 from keyspan.demo.notes import READ_ONLY
+from keyspan.model import ActionKind
 from tests.assistants.files import backups, place, servers
 
 
@@ -21,7 +22,7 @@ def failures(keyspan, *arguments):
     return {check["subject"]: check for check in checks if not check["ok"]}
 
 
-def test_a_sound_set_up_passes_and_the_report_names_no_home_folder(keyspan, installed):
+def test_a_correct_set_up_passes_and_the_report_names_no_home_folder(keyspan, installed):
     report = keyspan.run("doctor").stdout
 
     assert "ok     Hub: " in report
@@ -36,6 +37,16 @@ def test_an_entry_that_the_assistant_dropped_is_noticed_and_put_back(keyspan, in
     assert failures(keyspan)["Cursor: demo"]["fixable"]
     assert "fixed  Cursor: demo" in keyspan.run("doctor", "--fix").stdout
     assert servers("cursor") == {"other": {"command": "other"}, "demo": installed}
+
+
+def test_a_repair_is_a_command_in_a_terminal_and_an_action_for_the_window(keyspan, installed):
+    place("cursor", {})
+
+    check = failures(keyspan)["Cursor: demo"]
+
+    assert check["remedy"].endswith("run: keyspan doctor --fix")
+    assert check["action"]["kind"] == ActionKind.REPAIR
+    assert "doctor" not in check["advice"]
 
 
 def test_an_entry_that_is_switched_off_is_pointed_out(keyspan, installed):

@@ -102,6 +102,24 @@ def test_a_sign_in_is_shared_with_a_plain_entry_and_never_replaced_by_a_key(keys
     assert key_used(keyspan, keyed, "wiki") != KEY
 
 
+def test_a_server_is_recognised_however_its_address_is_spelled(keyspan):
+    keyspan.run("add", "http://localhost:9/mcp?team=a", "--name", "notes")
+    place("cursor", {"wiki": {"url": "http://LOCALHOST:9/mcp/?team=a"}})
+
+    keyspan.run("import", "--yes")
+
+    assert (names(keyspan), servers("cursor")["wiki"]["args"]) == (["notes"], ["notes"])
+
+
+def test_entries_that_spell_one_address_differently_share_a_connection(keyspan, keyed):
+    place("cursor", {"wiki": entry(keyed)})
+    place("lmstudio", {"wiki": entry(keyed) | {"url": f"{keyed.url}/"}})
+
+    keyspan.run("import", "--yes")
+
+    assert names(keyspan) == ["wiki"]
+
+
 def test_two_accounts_are_not_mixed_up_between_assistants(keyspan, provider):
     keyspan.connect(provider, "work")
     for assistant in ("cursor", "lmstudio"):

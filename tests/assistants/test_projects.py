@@ -55,11 +55,11 @@ def test_importing_again_gives_no_project_anothers_key(keyspan):
 
 
 def test_the_doctor_repairs_one_and_does_not_miss_one_whose_project_has_gone(keyspan, swapped):
-    sound = in_projects(swapped)
-    place_projects({"/a": sound["/a"] | {"wiki": sound["/a"]["wiki"] | {"command": "keyspan-bridge"}}})
+    correct = in_projects(swapped)
+    place_projects({"/a": correct["/a"] | {"wiki": correct["/a"]["wiki"] | {"command": "keyspan-bridge"}}})
 
     assert "fixed  Claude Code: wiki (/a)" in keyspan.run("doctor", "--fix", code=None).stdout
-    assert in_projects(swapped) == sound
+    assert in_projects(swapped) == correct
 
     place_projects({})
     assert read_setup(find("claude-code")).dropped == ()

@@ -166,7 +166,7 @@ def test_a_command_that_fetches_a_key_is_named():
 @pytest.mark.parametrize(
     "url", [f"{SAMPLE_URL}?token=PLAIN&secret=PLAIN", "http://me:PLAIN@127.0.0.1:9/", "${UNSET_URL}", "http://["]
 )
-def test_an_address_that_holds_a_password_or_two_keys_or_is_none_is_an_obstacle(url):
+def test_an_address_that_holds_a_password_or_two_keys_or_is_none_is_a_problem(url):
     found = remote("cursor", {"url": url})
 
     assert found.problem

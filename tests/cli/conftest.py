@@ -17,6 +17,8 @@ _ESCAPES = re.compile(r"\x1b\[[?\d;]*[A-Za-z]")
 
 
 class Terminal:
+    """The CLI running in a pseudo-terminal."""
+
     def __init__(self, arguments, variables):
         self._keyboard, device = os.openpty()
         self._received = bytearray()
@@ -29,11 +31,12 @@ class Terminal:
 
     @property
     def raw(self):
+        """Everything that it has printed."""
         return bytes(self._received).decode(errors="replace")
 
     @property
     def text(self):
-        """Without colours and cursor movements."""
+        """The same, without colours and cursor movements."""
         return _ESCAPES.sub("", self.raw).replace("\r\n", "\n")
 
     def expect(self, pattern):
@@ -47,14 +50,17 @@ class Terminal:
         return found
 
     def press(self, keys):
+        """Type keys."""
         os.write(self._keyboard, keys.encode())
 
     def answer(self, question, line):
+        """Wait for a question, then type a line."""
         __tracebackhide__ = True
         self.expect(question)
         self.press(line + "\n")
 
     def finish(self, code=0):
+        """Wait for it to exit with this code, and return its text."""
         __tracebackhide__ = True
         self._process.wait(PATIENCE)
         self._reader.join(PATIENCE)
@@ -76,7 +82,7 @@ class Terminal:
 
 @pytest.fixture
 def terminal(keyspan, monkeypatch):
-    """Call it with the CLI's arguments, and any variables."""
+    """Start the CLI in a Terminal. Call it with the CLI's arguments, and any variables."""
     if sys.platform == "win32":
         pytest.skip("Needs a POSIX terminal")
     monkeypatch.delenv("NO_COLOR", raising=False)

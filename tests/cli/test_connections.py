@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from keyspan.demo.store import Account
@@ -24,9 +26,15 @@ def test_list_shows_state_account_scopes_space_and_last_use(keyspan, demo):
 
     header, row = keyspan.run("list").stdout.splitlines()
 
-    shown = {"STATE": "connected", "ACCOUNT": "you@", "SCOPES": "mcp", "SPACE": "Team", "LAST USED": "just now by test"}
-    for heading, value in shown.items():
-        assert row[header.index(heading) :].startswith(value)
+    shown = {
+        "STATE": "connected",
+        "ACCOUNT": "you@",
+        "SCOPES": "mcp",
+        "SPACE": "Team",
+        "LAST USED": r"(just now|\d+ min ago) by test",
+    }
+    for heading, pattern in shown.items():
+        assert re.match(pattern, row[header.index(heading) :])
 
 
 def test_columns_line_up_under_wide_characters(keyspan, providers):

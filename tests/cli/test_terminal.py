@@ -1,9 +1,10 @@
 import sys
 
 import pytest
+import time_machine
 from rich.cells import cell_len
 
-from keyspan.cli.terminal import show_table
+from keyspan.cli.terminal import format_age, show_table
 
 HEADINGS = ("Name", "Account", "Unused", "Last used", "About")
 ROWS = [
@@ -43,3 +44,11 @@ def test_in_a_pipe_each_row_is_one_whole_line(capsys, monkeypatch):
 
     _, first, _ = capsys.readouterr().out.splitlines()
     assert first == "  ".join(filter(None, ROWS[0]))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "age"), [(59, "just now"), (60, "1 min ago"), (7199, "1 h ago"), (86400, "1 d ago")]
+)
+def test_an_age_is_given_in_its_largest_unit(seconds, age):
+    with time_machine.travel(1_000_000, tick=False):
+        assert format_age(1_000_000 - seconds) == age

@@ -103,6 +103,6 @@ def test_a_servers_text_never_drives_the_terminal(keyspan, providers, terminal):
     assert keyspan.json("call", "demo", "shout")["content"][0]["text"] == MARKED_UP
 
 
-def test_at_a_terminal_a_rule_that_matches_no_tool_is_pointed_out(demo, terminal):
+def test_at_a_terminal_a_rule_that_applies_to_no_tool_is_pointed_out(demo, terminal):
     assert "Did you mean 'delete_note'?" in terminal("rule", "demo", "delete_notes", "deny").finish()
     assert "applies to none" not in terminal("rule", "demo", "delete_*", "deny").finish()

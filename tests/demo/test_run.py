@@ -1,8 +1,8 @@
 import os
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from subprocess import PIPE, STDOUT, TimeoutExpired
+from subprocess import PIPE, STDOUT
 
 import psutil
 import pytest
@@ -16,9 +16,18 @@ from tests.support.installation import has_ended
 from tests.support.programs import linux_only, running
 from tests.support.waiting import PATIENCE, wait_until
 
+HOLD_THE_HUB = """
+import sys, threading
+if "keyspan.hub" in sys.orig_argv:
+    open({fifo!r}).read()
+join = threading.Thread.join
+threading.Thread.join = lambda *arguments: (open({joining!r}, "w").close(), join(*arguments))
+"""
+"""A sitecustomize: the hub starts only once a FIFO closes, and a process that waits for a thread leaves a file."""
+
 
 @linux_only
-def test_the_tour_goes_the_whole_way_unattended_and_leaves_nothing(keyspan, tmp_path):
+def test_the_walkthrough_goes_the_whole_way_unattended_and_leaves_nothing(keyspan, tmp_path):
     before = set(keyspan.user_home.rglob("*"))
     shown = keyspan.run("demo", env={"TMPDIR": str(tmp_path)}).stdout
     for outcome in ("you@example.com", "Welcome", "Added 'Hello' to personal", "refreshes: 1", "revoked"):
@@ -42,15 +51,17 @@ def demo_in_a_terminal(typed, folder):
     with open(keyboard, "wb", buffering=0) as keys, open(terminal) as stdin:
         keys.write(typed)
         environment = os.environ | {"TMPDIR": str(folder)}
-        with running([executable("keyspan"), "demo"], stdin=stdin, stdout=PIPE, stderr=STDOUT, env=environment) as tour:
-            yield tour
+        with running(
+            [executable("keyspan"), "demo"], stdin=stdin, stdout=PIPE, stderr=STDOUT, env=environment
+        ) as process:
+            yield process
 
 
 @linux_only
 def test_in_a_terminal_the_user_chooses_the_space_and_may_deny(keyspan, tmp_path):
-    with demo_in_a_terminal(b"2\n1\n", tmp_path) as tour:
-        shown, _ = tour.communicate(timeout=2 * PATIENCE)
-    assert tour.returncode == 0, shown
+    with demo_in_a_terminal(b"2\n1\n", tmp_path) as process:
+        shown, _ = process.communicate(timeout=2 * PATIENCE)
+    assert process.returncode == 0, shown
     assert "space_id: team" in shown
     assert "denied" in shown
     assert "Added" not in shown
@@ -58,31 +69,29 @@ def test_in_a_terminal_the_user_chooses_the_space_and_may_deny(keyspan, tmp_path
 
 @linux_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
-def test_a_tour_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
-    with demo_in_a_terminal(b"1\n", tmp_path) as tour:
-        assert any("Allow once" in line for line in tour.stdout)
+def test_a_walkthrough_ended_at_a_prompt_leaves_nothing(keyspan, tmp_path, name):
+    with demo_in_a_terminal(b"1\n", tmp_path) as process:
+        assert any("Allow once" in line for line in process.stdout)
         # Python misses a signal that comes just before a blocking read, so wait until it is reading descriptor 0.
-        wait_until(lambda: Path(f"/proc/{tour.pid}/syscall").read_text().split()[1:2] == ["0x0"], "the prompt")
-        tour.send_signal(signal.Signals[name])
-        assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
+        wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().split()[1:2] == ["0x0"], "the prompt")
+        process.send_signal(signal.Signals[name])
+        assert "Traceback" not in process.communicate(timeout=PATIENCE)[0]
     assert not list(tmp_path.iterdir())
 
 
 @linux_only
 def test_a_demo_ended_while_its_hub_starts_leaves_nothing(keyspan, tmp_path, monkeypatch):
-    gate = keyspan.folder / "gate"
-    os.mkfifo(gate)
-    held_back = f"import sys\nif 'keyspan.hub' in sys.orig_argv: open({str(gate)!r}).read()"
-    (keyspan.folder / "sitecustomize.py").write_text(held_back)
+    fifo, joining = keyspan.folder / "fifo", keyspan.folder / "joining"
+    os.mkfifo(fifo)
+    (keyspan.folder / "sitecustomize.py").write_text(HOLD_THE_HUB.format(fifo=str(fifo), joining=str(joining)))
     monkeypatch.setenv("PYTHONPATH", str(keyspan.folder), prepend=os.pathsep)
 
-    with demo_in_a_terminal(b"", tmp_path) as tour:
-        with gate.open("w"):
-            [launcher] = psutil.Process(tour.pid).children()
-            tour.terminate()
-            with suppress(TimeoutExpired):  # Long enough for a demo that does not wait for its hub to be gone.
-                tour.wait(1)
-        assert "Traceback" not in tour.communicate(timeout=PATIENCE)[0]
+    with demo_in_a_terminal(b"", tmp_path) as process:
+        with fifo.open("w"):
+            [launcher] = psutil.Process(process.pid).children()
+            process.terminate()
+            wait_until(lambda: joining.exists() or process.poll() is not None, "the demo to wait for its hub, or end")
+        assert "Traceback" not in process.communicate(timeout=PATIENCE)[0]
     wait_until(lambda: has_ended(launcher.pid), "the hub to have started")
     assert not list(tmp_path.iterdir())
 

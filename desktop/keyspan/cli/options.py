@@ -36,7 +36,7 @@ _OPTIONS = (
     click.option("--resource", metavar="URI", help="Send this `resource` in place of the server's own."),
     click.option("--no-resource", is_flag=True, help="Send no `resource`."),
     click.option("--issuer", metavar="URL", help="Sign in at this authorization server."),
-    click.option("--authorize-param", "params", metavar="NAME=VALUE", multiple=True, help="Add it to the sign-in URL."),
+    click.option("--authorize-param", "params", metavar="NAME=VALUE", multiple=True, help="Add to the sign-in link."),
 )
 
 

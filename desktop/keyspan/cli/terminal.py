@@ -112,7 +112,7 @@ def format_age(moment: float) -> str:
     seconds = time.time() - moment
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= size:
-            return f"{int(seconds // size)} {unit} format_age"
+            return f"{int(seconds // size)} {unit} ago"
     return "just now"
 
 

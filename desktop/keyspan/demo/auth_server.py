@@ -56,7 +56,8 @@ class AuthServer(AuthorizationServer[Client, Account, Response]):
     def check_resource(self, request: Request, redirect_uri: str | None = None) -> None:
         """Refuse a request that does not name this server's resource (RFC 8707)."""
         if request.payload.data.get("resource") != self.resource:
-            raise OAuth2Error(f"The resource is {self.resource}", error="invalid_target", redirect_uri=redirect_uri)
+            description = f"The resource must be {self.resource}"
+            raise OAuth2Error(description, error="invalid_target", redirect_uri=redirect_uri)
 
     def mint(
         self, client: Client, scope: str | None, include_refresh_token: bool, request: Request, **_: object

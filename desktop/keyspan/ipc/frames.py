@@ -16,7 +16,7 @@ REFUSED = 2
 MESSAGE = 3
 """One line of MCP, or a control request, reply or event. Empty if it only marks a frame as dealt with."""
 OVERSIZE = 4
-"""From a bridge, in place of a line over MAX_MESSAGE: its two ends, where the id will be."""
+"""From a bridge, in place of a line over MAX_MESSAGE: its two ends, where its JSON-RPC id will be."""
 RESUME = 5
 """What a new hub needs to restore the assistant's handshake. The bridge keeps the latest and sends it back."""
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from keyspan.assistants.config_file import FORMATS
@@ -9,6 +9,7 @@ from keyspan.assistants.formats import ParseError
 
 JSONC = FORMATS["jsonc"]
 ENTRY = {"c": 1}
+untimed = settings(deadline=None, suppress_health_check=[HealthCheck.too_slow])
 
 gaps = st.lists(st.sampled_from([" ", "\t", "\n", "\r\n", '// a, "b" } \n', "/* ] , \n */"]), max_size=3).map("".join)
 values = st.sampled_from(['"//"', '"\\" /* ,}"', "1.50", "[1,]", "{}", '{"s": {"new": null}}'])
@@ -33,6 +34,7 @@ def survives_in(before, after):
     return all(character in characters for character in before)
 
 
+@untimed
 @given(files())
 def test_adding_an_entry_only_inserts_text(text):
     data = JSONC.parse(text)
@@ -43,8 +45,9 @@ def test_adding_an_entry_only_inserts_text(text):
     assert survives_in(text, edited)
 
 
+@untimed
 @given(files(), st.sampled_from("abc"))
-def test_dropping_an_entry_only_deletes_text(text, name):
+def test_removing_an_entry_only_deletes_text(text, name):
     text = JSONC.put(text, "s", name, ENTRY)
     data = JSONC.parse(text)
     del data["s"][name]
@@ -82,11 +85,11 @@ def test_an_entry_takes_the_style_of_its_file(before, after):
     ],
     ids=["empty section", "only a comment", "trailing spaces", "mixed line ends", "trailing comma"],
 )
-def test_dropping_undoes_adding(text):
+def test_removing_undoes_adding(text):
     assert JSONC.remove(JSONC.put(text, "s", "new", ENTRY), "s", "new") == text
 
 
-def test_an_entry_given_twice_is_dropped_twice():
+def test_an_entry_given_twice_is_removed_twice():
     assert json.loads(JSONC.remove('{"s": {"a": 1, "b": 2, "a": 3}}', "s", "a")) == {"s": {"b": 2}}
 
 

@@ -35,7 +35,7 @@ def test_an_entry_is_added_or_replaced(text, name):
 
 
 @each_shape
-def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
+def test_an_entry_is_removed_whole_and_its_neighbours_comment_stays(text):
     data = tomllib.loads(text)
     del data["s"]["a"]
 
@@ -48,7 +48,7 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
 @pytest.mark.parametrize(
     "text", ["", "z = 0", "# only a comment\n", *(SHAPES[k] for k in SHAPES if k != "inline section")]
 )
-def test_dropping_undoes_adding(text):
+def test_removing_undoes_adding(text):
     assert TOML.remove(TOML.put(text, "s", "new", ENTRY), "s", "new") == text
 
 

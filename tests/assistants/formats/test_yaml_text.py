@@ -31,7 +31,7 @@ def test_an_entry_is_added_or_replaced(text, name):
 
 
 @each_shape
-def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
+def test_an_entry_is_removed_whole_and_its_neighbours_comment_stays(text):
     data = YAML.parse(text)
     del data["s"]["a"]
 
@@ -42,7 +42,7 @@ def test_an_entry_is_dropped_whole_and_its_neighbours_comment_stays(text):
 
 
 @pytest.mark.parametrize("text", [*SHAPES.values(), "s: {}  # none yet\nz: 0\n"])
-def test_dropping_undoes_adding(text):
+def test_removing_undoes_adding(text):
     assert YAML.remove(YAML.put(text, "s", "new", ENTRY), "s", "new") == text
 
 

@@ -47,7 +47,7 @@ def test_the_bridge_exits_when_stdin_closes_whatever_is_in_flight(keyspan, provi
     assert assistant.close() == 0
 
 
-def test_the_hub_is_out_of_reach_of_an_assistant_that_kills_its_bridges_family(keyspan):
+def test_the_hub_is_out_of_reach_of_an_assistant_that_kills_its_bridges_process_group(keyspan):
     keyspan.stop_hub()
     first = keyspan.assistant("demo")
     assert psutil.Process(first.process.pid).children(recursive=True) == []

@@ -35,7 +35,7 @@ def test_a_home_that_cannot_be_made_is_named(keyspan, monkeypatch):
         Client()
 
 
-def test_a_refusal_leaves_the_channel_open(keyspan):
+def test_a_refusal_leaves_the_connection_open(keyspan):
     control = keyspan.control()
     with pytest.raises(Problem, match="nothing"):
         control.ask(Revoke("nothing"))

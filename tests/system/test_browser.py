@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 from keyspan.system.browser import open_browser
-from keyspan.urls import is_secure
 from tests.support.programs import linux_only
 
 LINK = "http://127.0.0.1:1/authorize?a=1&b=$(echo);'%s\""
@@ -13,25 +12,6 @@ LINK = "http://127.0.0.1:1/authorize?a=1&b=$(echo);'%s\""
 @pytest.fixture(autouse=True)
 def nothing_is_visited(browser):
     browser.action = "stall"
-
-
-@pytest.mark.parametrize("url", ["https://example.test/", "http://localhost:1/", "http://127.0.0.2/", "http://[::1]/"])
-def test_https_and_loopback_are_secure(url):
-    assert is_secure(url)
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "http://example.test/",
-        "http://localhost.example.test/",
-        "http://localhost@example.test/",
-        "https://",
-        "http://[",
-    ],
-)
-def test_other_addresses_are_not(url):
-    assert not is_secure(url)
 
 
 @pytest.mark.parametrize("url", ["file:///nothing", "javascript:0", "--option"])

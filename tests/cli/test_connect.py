@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
@@ -92,6 +93,16 @@ def test_the_callback_still_counts_and_the_space_prompt_gets_the_next_line(keysp
     assert "Space: Team" in screen.finish()
 
 
+def test_a_space_is_picked_by_name_after_a_mistyped_one(keyspan, provider, terminal):
+    keyspan.add_to_catalog(provider)
+    screen = terminal("connect", "demo")
+
+    screen.answer(r"Which space\?", "taem")
+    screen.answer(r"Did you mean 'team'\?(?s:.*)Which space\?", "TEAM")
+
+    assert "Space: Team" in screen.finish()
+
+
 def test_the_end_of_piped_input_does_not_end_the_wait(keyspan, provider, browser):
     keyspan.run("add", provider.url, "--name", "demo")
     with ThreadPoolExecutor() as pool:
@@ -101,7 +112,7 @@ def test_the_end_of_piped_input_does_not_end_the_wait(keyspan, provider, browser
         assert "Address:" not in run.result().stderr
 
 
-def test_the_device_code_is_shown_with_its_link(provider, terminal):
+def test_the_device_code_is_shown_with_its_link(keyspan, provider, terminal):
     path, link = "/.well-known/oauth-authorization-server", f"{provider.origin}/activate"
     metadata = httpx2.get(provider.origin + path, trust_env=False).json()
     metadata["grant_types_supported"].append(DEVICE_GRANT)
@@ -110,9 +121,13 @@ def test_the_device_code_is_shown_with_its_link(provider, terminal):
     provider.fail("/device", JSONResponse(code))
     provider.fail(DEVICE_GRANT, JSONResponse({"error": "authorization_pending"}, 400))
 
-    screen = terminal("connect", provider.url, "--device", "--client-id", "mine")
+    started = time.time()
+    screen = terminal("connect", provider.url, "--name", "demo", "--device", "--client-id", "mine")
 
-    screen.expect(f"within 10 min:\n{link}\nThen enter this code: WDJB-MJHT")
+    minutes = int(screen.expect(rf"within (\d+) min:\n{link}\nThen enter this code: WDJB-MJHT")[1])
+    deadline = keyspan.connection().sign_in.deadline
+    assert started <= deadline - code["expires_in"] <= time.time()
+    assert round((deadline - time.time()) / 60) <= minutes <= 10
     assert "unseen" not in screen.text
 
 

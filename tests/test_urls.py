@@ -1,9 +1,42 @@
 import pytest
 
 from keyspan.errors import Problem
-from keyspan.urls import split_key, with_key
+from keyspan.urls import is_secure, same_server, split_key, with_key
 
 URL = "https://example.com/mcp"
+
+
+@pytest.mark.parametrize("url", ["https://example.test/", "http://localhost:1/", "http://127.0.0.2/", "http://[::1]/"])
+def test_https_and_loopback_are_secure(url):
+    assert is_secure(url)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "http://example.test/",
+        "http://localhost.example.test/",
+        "http://localhost@example.test/",
+        "https://",
+        "http://[",
+    ],
+)
+def test_other_addresses_are_not(url):
+    assert not is_secure(url)
+
+
+@pytest.mark.parametrize(
+    ("other", "same"),
+    [
+        (f"{URL}/", True),
+        ("https://EXAMPLE.com:443/mcp", True),
+        ("https://example.com:8443/mcp", False),
+        ("https://example.com/MCP", False),
+        (f"{URL}?team=a", False),
+    ],
+)
+def test_one_server_can_be_spelled_in_several_ways(other, same):
+    assert same_server(URL, other) == same
 
 
 @pytest.mark.parametrize(
