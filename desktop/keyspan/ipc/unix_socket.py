@@ -7,10 +7,10 @@ import sys
 
 from keyspan.system.home import run_folder
 
-assert sys.platform != "win32"
-
 SOCKET_NAME = "hub.sock"
 _MAX_ADDRESS = 100
+
+assert sys.platform != "win32"
 
 
 class Transport(io.RawIOBase):
