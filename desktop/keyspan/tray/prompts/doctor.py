@@ -69,4 +69,6 @@ def _line(check: Check, mark: str, tone: Tone) -> Paragraph:
     opening = Label(mark, tone), Run(f"{check.subject}  ", bold=True)
     if check.ok or check.fixed:
         return [*opening, Run("Repaired. " * check.fixed, Tone.GOOD), Run(check.detail, Tone.QUIET)]
+    if check.fixable and check.action:
+        return [*opening, Run(f"\n{check.detail} To {check.action.purpose}, press Repair. {check.advice}")]
     return [*opening, Run(f"\n{check.detail} {without_commands(check.remedy)}")]
