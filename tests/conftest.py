@@ -17,10 +17,7 @@ kin from tests.support.assistant, and `tool` and `text_result` from tests.suppor
 """
 
 import signal
-import subprocess
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 import tomlkit
@@ -98,7 +95,7 @@ def installation(tmp_path_factory):
 def relay(installation, exit_stack):
     relay = Relay(installation)
     if not installation.hub_pid():
-        relay.restart_hub()
+        relay.keyspan.restart_hub()
     yield relay
     relay.close()
 
@@ -160,17 +157,6 @@ def spaced(keyspan, add_server):
 @pytest.fixture
 def approver(keyspan):
     return keyspan.control(Role.TRAY)
-
-
-@pytest.fixture
-def hasty_hub(keyspan):
-    """Call it before anything else starts the hub."""
-
-    def start(*limits):
-        launcher = [sys.executable, "-P", str(Path(__file__).parent / "support/hasty_hub.py"), *limits]
-        assert subprocess.run(launcher, stdout=subprocess.PIPE, check=True).stdout.strip() == b"ready"
-
-    return start
 
 
 @pytest.fixture

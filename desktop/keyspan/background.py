@@ -1,4 +1,4 @@
-"""Work that nobody waits for, or that many wait for."""
+"""Runs tasks in the background, and shares one task among many callers."""
 
 import asyncio
 import importlib
@@ -15,7 +15,7 @@ _loaded: set[str] = set()
 
 
 def start(work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
-    """Run `work` to its end. A Problem is for whoever awaits the task, if anyone does; other errors are logged."""
+    """Run a task to its end. A Problem is for whoever awaits it; any other error is logged."""
     task = asyncio.create_task(work)
     _running.add(task)
     task.add_done_callback(_finished)
@@ -44,9 +44,11 @@ class Shared(Generic[Result]):
 
     @property
     def running(self) -> asyncio.Task[Result] | None:
+        """The task, while it runs."""
         return self._task if self._task and not self._task.done() else None
 
     def start(self) -> asyncio.Task[Result]:
+        """Start the work, unless it is running."""
         self._task = self.running or start(self._work())
         return self._task
 
@@ -54,6 +56,7 @@ class Shared(Generic[Result]):
         return await join(self.start())
 
     def cancel(self) -> None:
+        """Cancel the work for every caller."""
         if self._task:
             self._task.cancel()
 
@@ -66,6 +69,7 @@ async def preload(module: str) -> None:
 
 
 def back_off(first: float = 1, longest: float = 300) -> Iterator[float]:
+    """Yield pauses that double, in seconds."""
     while True:
         yield first
         first = min(first * 2, longest)

@@ -44,8 +44,11 @@ class NeedsUser(Problem):
 class SignInNeeded(NeedsUser):
     """The request did not run, and would with a new sign-in."""
 
-    status = 0
-    challenge = ""
+    def __init__(self, what: str, action: "Action | None" = None, challenge: dict[str, str] | None = None) -> None:
+        super().__init__(what, action=action)
+        self.challenge = challenge
+        """The parameters of the server's Bearer challenge. None if the request never reached the server."""
+        self.missing_scope = missing_scope(challenge or {})
 
 
 class Locked(NeedsUser):
@@ -76,6 +79,11 @@ class Unsupported(Problem):
 
 class HubDown(Problem):
     """The hub is not running, could not start, or went away."""
+
+
+def missing_scope(challenge: dict[str, str]) -> str | None:
+    """Return the scope that a valid token lacks, which a server may leave unnamed. None if it lacks none."""
+    return challenge.get("scope", "") if challenge.get("error") == "insufficient_scope" else None
 
 
 def unknown_connection(name: str, known: "Iterable[str]") -> Problem:

@@ -3,11 +3,12 @@
 import asyncio
 import os
 
-from keyspan.hub import accounts, errands
+from keyspan.hub.control import connections, tools
 from keyspan.hub.hub import Hub
 from keyspan.hub.status import connection_view
 from keyspan.ipc.requests import CallTool, Connect
 from keyspan.ipc.views import OpenLink
+from keyspan.limits import Limits
 from keyspan.model import Options, Secrets
 from tests.support.waiting import wait_until
 
@@ -16,6 +17,7 @@ _NAME = "inner"
 
 class InnerHub:
     role = None
+    limits = Limits()
 
     def __init__(self, keyspan):
         self._keyspan = keyspan
@@ -26,31 +28,37 @@ class InnerHub:
     def hub(self):
         """Started when needed, as the real one is."""
         if not self._hub:
-            self._hub = Hub(self._keyspan.home)
-            self._hub.network.adopt(self._desktop)
+            self._hub = Hub(self._keyspan.home, self.limits)
+            self._hub.network.use_environment(self._desktop)
         return self._hub
 
     @property
     def connection(self):
-        return self.hub.connection(_NAME)
+        return self.hub.registry.get(_NAME)
 
     @property
     def view(self):
-        return connection_view(self.connection)
+        return connection_view(self.hub, self.connection)
 
     async def connect(self, provider, name=_NAME, space=None, key=None):
         request = Connect(provider.url, Options(name=name), Secrets(api_key=key), space)
-        await accounts.connect(self.hub, request, self)
+        await connections.connect(self.hub, request, self)
 
     async def call(self, tool, arguments="{}"):
-        return (await errands.call(self.connection, CallTool(_NAME, tool, arguments), self)).text
+        return (await tools.call(self.hub, self.connection, CallTool(_NAME, tool, arguments), self)).text
+
+    async def record(self):
+        return await self.connection.authenticator.record_for(self.connection.config)
+
+    async def revoke(self):
+        await connections.revoke(self.hub, self.connection)
 
     async def stop(self):
         if hub := self._hub:
             self._hub = None
             await hub.close()
 
-    def tell(self, event):
+    def send(self, event):
         if isinstance(event, OpenLink):
             self._keyspan.browser.open(event.url)
 

@@ -5,8 +5,7 @@ import os
 import signal
 import sys
 
-from keyspan.auth.secrets import encrypted_file as key_file
-from keyspan.auth.secrets import index as ledger
+from keyspan.auth.secrets import encrypted_file, index
 from keyspan.auth.secrets.keychain import WINDOWS_PART_SIZE
 from keyspan.hub.__main__ import main
 from keyspan.system.files import replace_file
@@ -20,6 +19,6 @@ def write_or_die(path, content):
     replace_file(path, content)
 
 
-ledger.replace_file = key_file.replace_file = write_or_die
-key_file.EncryptedFile.part_size = WINDOWS_PART_SIZE
+index.replace_file = encrypted_file.replace_file = write_or_die
+encrypted_file.EncryptedFile.part_size = WINDOWS_PART_SIZE
 main()

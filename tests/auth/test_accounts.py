@@ -101,9 +101,8 @@ async def test_another_accounts_sign_in_that_cannot_be_stored_takes_nothing_from
     windows_keychain.changes_left = 0
 
     connecting = asyncio.create_task(inner.connect(provider, key=provider.keys[1]))
-    desk = inner.connection.desk
-    await eventually(lambda: desk.attempt and desk.attempt.presenter.view.phase is Phase.CONFIRMING, "the question")
-    desk.confirm(True)
+    await eventually(lambda: (sign_in := inner.view.sign_in) and sign_in.phase is Phase.CONFIRMING, "the question")
+    inner.hub.sign_ins.progress(inner.connection).answer(True)
 
     with pytest.raises(Locked):
         await connecting

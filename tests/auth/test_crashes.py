@@ -49,7 +49,7 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
     keyspan.control().submit(CallTool("inner", LIST))
     await asyncio.to_thread(wait_until, lambda: has_ended(pid), "the hub to die")
 
-    grant = (await inner.connection.keeper.locker.record()).grant
+    grant = (await inner.record()).grant
     assert provider.store.by_access_token[grant.access_token] is provider.store.by_refresh_token[grant.refresh_token]
     provider.store.expire_access_tokens()
     if STEPS[step]:
@@ -61,8 +61,8 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
             await inner.call(LIST)
         assert (inner.view.state, provider.store.replays) == (State.EXPIRED, 1)
 
-    await inner.connection.revoke()
-    await inner.hub.services.vault.sweep()
+    await inner.revoke()
+    await inner.hub.secrets.sweep()
     assert len(EncryptedFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, (
         "Only the registration is left"
     )

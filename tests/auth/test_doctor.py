@@ -3,7 +3,7 @@
 import pytest
 import tomlkit
 
-from keyspan.hub.doctor import diagnose
+from keyspan.hub.control.doctor import diagnose
 from keyspan.ipc.requests import Add, Diagnose
 from keyspan.model import Options
 from tests.auth.faults import change_metadata

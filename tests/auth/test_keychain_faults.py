@@ -6,7 +6,7 @@ import math
 import pytest
 
 from keyspan.errors import Locked, Problem
-from keyspan.hub import doctor, settings
+from keyspan.hub.control import doctor, settings
 from keyspan.ipc.requests import Diagnose
 from keyspan.ipc.views import State
 from tests.auth.inner_hub import eventually
@@ -37,8 +37,8 @@ async def test_a_token_that_cannot_be_stored_is_used_shown_and_stored_later(inne
     assert "memory only" in inner.view.detail
     assert not all(check.ok for check in await doctor.diagnose(inner.hub, Diagnose()))
 
-    windows_keychain.changes_left, locker = math.inf, inner.connection.keeper.locker
-    await eventually(lambda: not locker.unsaved, "the retry")
+    windows_keychain.changes_left, authenticator = math.inf, inner.connection.authenticator
+    await eventually(lambda: not authenticator.unsaved, "the retry")
     await inner.stop()
     await call_with_a_refresh(inner, provider)
     assert (provider.store.refreshes, provider.store.replays) == (3, 0)
@@ -121,13 +121,13 @@ async def test_with_the_keychain_locked_a_key_file_allows_a_new_sign_in(keyspan,
 
 
 async def test_a_revocation_is_not_overtaken_by_a_sign_in_that_is_being_stored(inner, provider):
-    connection = inner.connection
-    async with connection.keeper.renewer.lock:  # As a slow refresh would.
-        accepting, accept = asyncio.Event(), connection.accept
-        connection.accept = lambda *given, **more: accepting.set() or accept(*given, **more)
+    authenticator = inner.connection.authenticator
+    async with authenticator._refresher.lock:  # As a slow refresh would.
+        accepting, accept = asyncio.Event(), authenticator.store_verified
+        authenticator.store_verified = lambda *given, **more: accepting.set() or accept(*given, **more)
         connecting = asyncio.create_task(inner.connect(provider))
         await accepting.wait()
-        revoking = asyncio.create_task(connection.revoke())
+        revoking = asyncio.create_task(inner.revoke())
         await asyncio.wait([connecting, revoking], timeout=0.1)
     await asyncio.gather(connecting, revoking, return_exceptions=True)
     assert inner.view.state is State.REVOKED

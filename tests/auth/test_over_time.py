@@ -8,7 +8,7 @@ import pytest
 import time_machine
 
 from keyspan.errors import Unavailable
-from keyspan.hub import errands
+from keyspan.hub.control.tools import own_client
 from keyspan.ipc.views import State
 from tests.auth.faults import MAINTENANCE, lose_request
 from tests.providers.bucky import Bucky
@@ -79,7 +79,7 @@ async def test_thirty_days_of_work_sleep_outages_and_restarts_take_one_sign_in(b
 
 
 async def work_day(bucky, inner, clock, day):
-    async with errands.attached(inner.connection):
+    with own_client(inner.hub, inner.connection):
         assert await inner.call("screenLots") == "3 lots"
         if day % 7 == 1:
             bucky.stop()
@@ -124,8 +124,8 @@ async def test_an_unanswered_refresh_gets_one_last_try_once_the_token_has_run_ou
     await inner.connect(provider)
     provider.fail("refresh_token", lose_request, lost)
     for seconds, sent in [(HOUR - 200, 1), (190, 1), (20, 2), (600, 2)]:
-        async with errands.attached(inner.connection):
-            await inner.connection.keeper.locker.record()
+        with own_client(inner.hub, inner.connection):
+            await inner.record()
             await clock.run(seconds)
         assert len(provider.seen("refresh_token")) == sent
         await inner.stop()
@@ -136,7 +136,7 @@ async def test_a_token_with_no_stated_lifetime_is_used_until_it_is_refused(provi
     provider.auth_server.lifetime, mint = 100 * DAY, provider.auth_server.mint
     provider.auth_server.register_token_generator("default", lambda **asked: mint(**asked) | {"expires_in": None})
     await inner.connect(provider)
-    async with errands.attached(inner.connection):
+    with own_client(inner.hub, inner.connection):
         for days, refreshes in [(99, 0), (2, 1)]:
             await clock.run(days * DAY)
             assert await inner.call("echo", '{"text": "hi"}') == "hi"

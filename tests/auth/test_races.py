@@ -7,7 +7,7 @@ from starlette.responses import JSONResponse
 
 from keyspan.config.file import ConfigFile
 from keyspan.errors import Problem
-from keyspan.hub import accounts
+from keyspan.hub.control import connections
 from keyspan.ipc.requests import Add, Connect, Remove, Status
 from keyspan.ipc.views import State
 from keyspan.model import Options
@@ -99,13 +99,13 @@ async def test_a_read_only_config_stops_only_a_sign_in_that_would_change_it(
     def refuse(*_):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    await accounts.add(inner.hub, Add(provider.url, Options(name="inner")))
+    await connections.add(inner.hub, Add(provider.url, Options(name="inner")))
     monkeypatch.setattr("keyspan.config.file.replace_file", refuse)
     await inner.connect(provider)
     working = dict(windows_keychain.entries)
 
     with pytest.raises(Problem, match="cannot be written"):
-        await accounts.connect(inner.hub, Connect("inner", Options(scopes=["mcp"])), inner)
+        await connections.connect(inner.hub, Connect("inner", Options(scopes=["mcp"])), inner)
 
     await eventually(lambda: windows_keychain.entries == working, "the unused entries to go")
     assert await inner.call("echo", '{"text": "hi"}') == "hi"

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from keyspan.errors import Problem, Refused
 from keyspan.ipc.requests import CancelSignIn, Connect, PasteRedirect, Role
 from keyspan.ipc.views import Progress, State
+from keyspan.limits import Limits
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
 
@@ -39,13 +40,13 @@ def test_a_slow_sign_in_outlives_an_assistant_that_restarts_in_a_loop(provider, 
     assert len(browser.tabs) == len(provider.store.clients) == 1
 
 
-async def test_a_call_that_outwaits_the_sign_in_says_so_and_the_sign_in_goes_on(provider, inner, browser, monkeypatch):
+async def test_a_call_that_outwaits_the_sign_in_says_so_and_the_sign_in_goes_on(provider, inner, browser):
+    inner.limits = Limits(user_wait=0)
     await inner.connect(provider)
-    monkeypatch.setattr("keyspan.hub.attachment.WAIT_SECONDS", 0)
     provider.store.families[0].revoked = True
     with pytest.raises(Refused, match="waiting for the user"):
         await inner.call("echo", '{"text": "hi"}')
-    await inner.connection.desk.attempt.task
+    await inner.hub.sign_ins.attempts[inner.connection].task
     assert await inner.call("echo", '{"text": "hi"}') == "hi"
 
 

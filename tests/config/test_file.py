@@ -69,10 +69,10 @@ def test_a_rule_may_be_written_in_any_case(config):
 @pytest.mark.parametrize(
     ("old", "new", "clue"),
     [
-        ('"deny"', '"block"', "'block' in `rules` is not one of: allow, ask, deny"),
+        ('"deny"', '"block"', "'block' in `connections.work.rules.delete_*` is not one of: allow, ask, deny"),
         ("work.rules", "work.rule", "Did you mean 'rules'"),
         ("https://", "http://", "Plain HTTP"),
-        ('url = "https://example.com/mcp"', "", "missing required field `url`"),
+        ('url = "https://example.com/mcp"', "", "`connections.work` has no `url`"),
         ("version = 1", "version = 2", "newer Keyspan"),
         ('"deny"', "deny", "line 8"),
     ],

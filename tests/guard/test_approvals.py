@@ -130,8 +130,8 @@ def test_a_call_that_was_given_up_never_runs(keyspan, guarded, approver, ending)
 
 class TestTimingOut:
     @pytest.fixture(autouse=True)
-    def _no_waiting(self, hasty_hub):
-        hasty_hub("guard.calls:WAIT_SECONDS=0")
+    def _no_waiting(self, keyspan):
+        keyspan.restart_hub(user_wait=0)
 
     def test_a_late_approval_lets_only_the_identical_retry_through_and_only_once(self, keyspan, guarded, approver):
         assistant, other = keyspan.assistant("demo"), keyspan.assistant("demo", name="another")
@@ -165,8 +165,8 @@ class TestTimingOut:
         assert guarded.calls("write") == []
 
 
-def test_a_timed_out_prompt_goes_in_the_end(keyspan, hasty_hub, add_server):
-    hasty_hub("guard.calls:WAIT_SECONDS=0", "guard.approvals:_LINGER_SECONDS=0")
+def test_a_timed_out_prompt_goes_in_the_end(keyspan, add_server):
+    keyspan.restart_hub(user_wait=0, late_approval=0)
     add_server()
     approver = keyspan.control(Role.APPROVER)
 

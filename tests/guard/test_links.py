@@ -3,22 +3,20 @@ import json
 import pytest
 
 from keyspan.config.catalog import LinkSource
-from keyspan.guard.links import Links
+from keyspan.hub.links import link_card
 from keyspan.ipc.requests import Revoke, SetRules, Status
 from keyspan.mcp import messages
 from keyspan.model import Rule
 from tests.support.assistant import wrapped
-from tests.support.server import text_result, tool
+from tests.support.server import READS, text_result, tool
 
 URL = "https://example.com/embed/bearer-of-this-link"
 NEW_YEAR_2030 = 1893456000
 
 
 def cards(*results):
-    links, source = Links(lambda: None), LinkSource(tool="share", expires="ends")
-    for result in results:
-        links.collect("demo", source, messages.result(messages.request("tools/call"), text_result(result)))
-    return list(links.cards)
+    source, call = LinkSource(tool="share", expires="ends"), messages.request("tools/call")
+    return [card for each in results if (card := link_card("demo", source, messages.result(call, text_result(each))))]
 
 
 def test_busabases_embed_link_becomes_a_card_and_stays_off_the_disk(keyspan, add_server):
@@ -55,7 +53,10 @@ def test_an_unreadable_expiry_is_left_out(written):
     assert cards({"url": URL, "ends": written})[0].expires_at is None
 
 
-def test_only_the_newest_cards_are_kept():
-    assert [card.url for card in cards(*({"url": f"{URL}/{n}"} for n in range(25)))] == [
-        f"{URL}/{n}" for n in range(24, 4, -1)
-    ]
+def test_only_the_newest_cards_are_kept(keyspan, add_server):
+    server = add_server([tool("embed_links_create", READS)], provider="busabase")
+    server.on["embed_links_create"] = lambda call: text_result(call.params["arguments"])
+    assistant = keyspan.assistant("demo")
+    for n in range(25):
+        assistant.call("embed_links_create", {"url": f"{URL}/{n}"})
+    assert [card.url for card in keyspan.ask(Status()).links] == [f"{URL}/{n}" for n in range(24, 4, -1)]

@@ -25,8 +25,8 @@ def test_an_unknown_name_causes_one_fresh_listing_and_then_a_refusal(keyspan, gu
     assert text_of(assistant.call("reads")) == "ran"
 
 
-def test_a_write_needs_a_newer_list_than_a_read(keyspan, hasty_hub, add_server):
-    hasty_hub("guard.gate:_WRITE_LIST_SECONDS=0")
+def test_a_write_needs_a_newer_list_than_a_read(keyspan, add_server):
+    keyspan.restart_hub(write_list_age=0)
     server = add_server([tool("read", READS), tool("write", WRITES)])
     keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
     assistant = keyspan.assistant("demo")
@@ -46,8 +46,8 @@ def test_calls_in_quick_succession_share_one_listing(keyspan, guarded):
     assert len(guarded.seen("tools/list")) == 1
 
 
-def test_the_list_is_renewed_while_calls_flow(keyspan, hasty_hub, add_server):
-    hasty_hub("upstream.list_fetcher:FRESH_SECONDS=1")
+def test_the_list_is_renewed_while_calls_flow(keyspan, add_server):
+    keyspan.restart_hub(list_age=1)
     server = add_server()
     assistant = keyspan.assistant("demo")
     assistant.call("read")

@@ -3,7 +3,11 @@ import json
 import pytest
 from msgspec import Raw
 
-from keyspan.guard.rules import Rulebook
+from keyspan.config.catalog import Provider, ToolPolicy
+from keyspan.config.file import ConnectionConfig
+from keyspan.config.resolve import ResolvedConnection
+from keyspan.guard import decide as guard
+from keyspan.guard.rules import Rules
 from keyspan.ipc.requests import ListTools, SetRules
 from keyspan.mcp.tools import Tool
 from keyspan.model import Choice, Rule
@@ -14,7 +18,9 @@ ALLOW, ASK, DENY = Rule.ALLOW, Rule.ASK, Rule.DENY
 
 
 def decide(name, annotations=None, rules=None, reserved=()):
-    return Rulebook(rules or {}, {}, reserved).decide(Tool(Raw(json.dumps(tool(name, annotations))))).rule
+    entry, provider = ConnectionConfig(url="", rules=rules or {}), Provider(tools=ToolPolicy(reserved=reserved))
+    policy = guard.Policy(ResolvedConnection("demo", entry, None, provider), Rules(entry.rules), ())
+    return guard.decide(policy, guard.Caller("test"), Tool(Raw(json.dumps(tool(name, annotations)))), {}).rule
 
 
 @pytest.mark.parametrize(

@@ -63,8 +63,8 @@ def test_no_argument_or_result_reaches_the_disk(keyspan, guarded, approver):
     assert b"private-" not in stored
 
 
-def test_the_record_keeps_only_its_newest_rows_and_cuts_long_names(keyspan, hasty_hub, add_server):
-    hasty_hub("hub.activity:MAX_ROWS=5")
+def test_the_record_keeps_only_its_newest_rows_and_cuts_long_names(keyspan, add_server):
+    keyspan.restart_hub(activity_rows=5)
     add_server()
     assistant = keyspan.assistant("demo", name="n" * 10_000)
     for number in range(12):

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from keyspan.hub import scheduler as upkeep
+from keyspan.hub import scheduler
 from keyspan.hub.hub import Hub
+from keyspan.limits import Limits
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
 from tests.support.waiting import PATIENCE, wait_until
@@ -25,20 +26,18 @@ def test_the_hub_starts_without_its_slow_libraries():
 
 
 def test_signing_in_loads_only_the_sdks_oauth_steps():
-    defer = "from keyspan.hub.sdk import defer_package_imports\ndefer_package_imports()\n"
+    defer = "from keyspan.hub.daemon import defer_sdk_imports\ndefer_sdk_imports()\n"
     assert "mcp.server" not in modules_after(defer + "import keyspan.auth.oauth.browser, mcp.shared.inbound")
     assert "mcp.server" in modules_after(defer + "from mcp import Client")
 
 
 async def test_an_idle_hub_goes_but_not_while_a_client_is_attached(keyspan, monkeypatch):
-    monkeypatch.setattr(upkeep, "IDLE_SECONDS", 0.05)
-    monkeypatch.setattr(upkeep, "_LONGEST_NAP", 0.01)
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    hub = Hub(keyspan.home)
-    hub.conversations.add(bridge := object())
-    running = asyncio.create_task(upkeep.keep_up(hub, upkeep.lock_identity()))
+    hub = Hub(keyspan.home, Limits(idle=0.05, clock_check=0.01))
+    hub.bridges = 1
+    running = asyncio.create_task(scheduler.run_scheduler(hub, scheduler.lock_identity()))
     assert not (await asyncio.wait([running], timeout=0.3))[0]
-    hub.conversations.remove(bridge)
+    hub.bridges = 0
     await asyncio.wait_for(running, PATIENCE)
     await hub.close()
 

@@ -17,13 +17,13 @@ def desktop(tmp_path, monkeypatch):
 
 
 def test_neither_a_bare_client_nor_an_ssh_login_replaces_the_desktops_values(desktop):
-    desktop().adopt(LOCAL, over_ssh=False)
-    desktop().adopt({}, over_ssh=False)
-    desktop().adopt({"DISPLAY": "localhost:10", "NO_PROXY": "*"}, over_ssh=True)
+    desktop().remember(LOCAL, over_ssh=False)
+    desktop().remember({}, over_ssh=False)
+    desktop().remember({"DISPLAY": "localhost:10", "NO_PROXY": "*"}, over_ssh=True)
     assert desktop().variables == LOCAL
     assert os.environ["DISPLAY"] == ":0"
 
 
 def test_with_no_desktop_an_ssh_logins_values_are_used(desktop):
-    desktop().adopt({"HTTPS_PROXY": "http://proxy:3128"}, over_ssh=True)
+    desktop().remember({"HTTPS_PROXY": "http://proxy:3128"}, over_ssh=True)
     assert desktop().variables == {"HTTPS_PROXY": "http://proxy:3128"}

@@ -2,13 +2,12 @@
 
 from keyspan.ipc.requests import Revoke
 from tests.support.assistant import LEGACY, MODERN, error_of
-from tests.support.relay import Relay
 from tests.support.waiting import PATIENCE
 
 
 def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan, provider, browser):
     browser.action = "stall"
-    Relay(keyspan).restart_hub()
+    keyspan.restart_hub()
     keyspan.control()  # It lends the hub its browser.
     assistant = keyspan.bridge(provider.url, version=MODERN)
     assert error_of(assistant.start("server/discover"))["code"] == -32601
@@ -25,7 +24,7 @@ def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan
 
 def test_a_first_list_that_cannot_wait_any_longer_is_empty_and_a_change_follows(keyspan, provider, browser):
     browser.action = "stall"
-    Relay(keyspan).restart_hub({"guard.calls.WAIT_SECONDS": 0.5})
+    keyspan.restart_hub(user_wait=0.5)
     keyspan.control()
     assistant = keyspan.assistant(provider.url)
     assert assistant.tools() == {}

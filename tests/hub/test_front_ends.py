@@ -13,9 +13,9 @@ pytestmark = linux_only
 
 
 @pytest.fixture(autouse=True)
-def _patient_hub(hasty_hub):
+def _patient_hub(keyspan):
     """A busy machine starts Qt slowly. And a call that sits out this wait fails its test."""
-    hasty_hub("hub.front_ends:_TRAY_START_SECONDS=600")
+    keyspan.restart_hub(tray_start=600)
 
 
 def test_the_hub_starts_one_tray_app_for_the_calls_that_wait(keyspan, display, guarded):

@@ -11,7 +11,6 @@ from keyspan.ipc.frames import MAX_MESSAGE
 from keyspan.mcp.protocol import TOO_LARGE, TOO_MANY
 from tests.support.assistant import assert_works, error_of, text_from
 from tests.support.random_json import nested
-from tests.support.relay import Relay
 from tests.support.server import EVENTS, JSON, encoded, text_result, tool
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -20,7 +19,7 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module", autouse=True)
 def capped_hub(installation):
-    Relay(installation).restart_hub()
+    installation.restart_hub()
     pid = installation.hub_pid()
     yield
     assert installation.hub_pid() == pid

@@ -19,7 +19,7 @@ class Stuck:
     """An assistant that has stopped reading, and a hub whose memory is measured from then on."""
 
     def __init__(self, relay, server):
-        relay.restart_hub()
+        relay.keyspan.restart_hub()
         self.assistant, self._neighbour = relay.assistant(server), relay.assistant(server)
         self.reading = threading.Event()
         self.assistant.lines = _Blocking(self.reading)

@@ -65,3 +65,18 @@ def test_a_running_old_hub_makes_way_for_a_new_bridge_and_the_sign_in_stays(keys
     assert_works(assistant)
     assert (has_ended(old), keyspan.ask(About()).version) == (True, __version__)
     assert (len(browser.tabs), provider.store.refreshes, provider.store.replays) == (1, 1, 0)
+
+
+def test_an_old_bridge_whose_files_were_replaced_starts_the_new_hub(keyspan, server, release, tmp_path):
+    (installed := tmp_path / "site").symlink_to(release["PYTHONPATH"])
+    variables = {"PYTHONPATH": str(installed)}
+    keyspan.run("add", server.url, "--name", "demo", env=variables)
+    assistant = keyspan.assistant("demo", env=variables)
+    assert_works(assistant)
+
+    keyspan.run("hub", "stop", env=variables)
+    installed.unlink()
+    installed.symlink_to(CHECKOUT / "desktop")
+
+    assert_works(assistant)
+    assert keyspan.ask(About()).version == __version__

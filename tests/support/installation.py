@@ -4,7 +4,9 @@ import json
 import os
 import secrets
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -125,6 +127,12 @@ class Installation:
         with suppress(HubDown), Client(start=False) as client:
             return client.submit(About()).result(PATIENCE).pid
         return None
+
+    def restart_hub(self, **limits):
+        """Start a new hub, with these fields of `Limits`."""
+        self.stop_hub()
+        launcher = Path(__file__).with_name("launcher.py")
+        assert subprocess.check_output([sys.executable, "-P", launcher, json.dumps(limits)]) == b"ready\n"
 
     def stop_hub(self):
         if pid := self.hub_pid():

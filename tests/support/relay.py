@@ -2,8 +2,6 @@
 
 import re
 import secrets
-import subprocess
-import sys
 from pathlib import Path
 
 from keyspan.ipc.requests import Add, Remove, SetRules, Status
@@ -38,12 +36,6 @@ class Relay:
             assistant.handshake()
         assistant.tools()
         return assistant
-
-    def restart_hub(self, constants=None):
-        self.keyspan.stop_hub()
-        changes = [f"keyspan.{name}={value!r}" for name, value in (constants or {}).items()]
-        launcher = Path(__file__).with_name("launcher.py")
-        assert subprocess.check_output([sys.executable, "-P", launcher, *changes]) == b"ready\n"
 
     def peak_memory(self):
         """The hub's, in MiB. Linux only."""

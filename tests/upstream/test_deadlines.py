@@ -6,17 +6,14 @@ import pytest
 
 from keyspan.mcp.protocol import INTERRUPTED
 from tests.support.assistant import assert_works, error_of, text_from
-from tests.support.relay import Relay
 from tests.support.server import JSON, Exchange, encoded, text_result
 
 DEADLINE = 2
 
 
 @pytest.fixture(scope="module", autouse=True)
-def hasty_hub(installation):
-    Relay(installation).restart_hub(
-        {"upstream.client._DEADLINE_SECONDS": DEADLINE, "upstream.replies._STALL_SECONDS": 0.5}
-    )
+def short_limits(installation):
+    installation.restart_hub(reply=DEADLINE, stall=0.5)
 
 
 def test_every_request_to_a_silent_server_has_a_deadline_and_other_connections_carry_on(relay, servers, version):

@@ -7,12 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from keyspan.limits import Limits
 from keyspan.mcp.protocol import UNREACHABLE
 from keyspan.net.auth import RequestAuth
 from keyspan.net.route import Route
 from keyspan.upstream.endpoint import Endpoint
 from tests.support.assistant import assert_works, error_of, text_from
-from tests.support.server import text_result
+from tests.support.server import READS, text_result, tool
 
 
 def redirect(server, status, location):
@@ -78,23 +79,25 @@ def test_a_redirect_that_loops_or_drops_the_body_is_an_error(relay, server, stat
 @pytest.mark.parametrize(
     "when", [lambda: "1", lambda: formatdate(time.time() + 2, usegmt=True)], ids=["seconds", "date"]
 )
-def test_a_rate_limited_call_is_sent_again_after_retry_after(relay, server, when):
-    def work(exchange):
-        return text_result("done") if server.seen("work")[1:] else exchange.reply(429, headers={"Retry-After": when()})
+def test_a_rate_limited_read_is_sent_again_after_retry_after(relay, server, when):
+    def look(exchange):
+        return text_result("done") if server.seen("look")[1:] else exchange.reply(429, headers={"Retry-After": when()})
 
-    server.on["work"] = work
-    assert text_from(relay.assistant(server).start_call("work")) == "done"
-    first, second = server.seen("work")
+    server.define(tool("look", READS))
+    server.on["look"] = look
+    assert text_from(relay.assistant(server).start_call("look")) == "done"
+    first, second = server.seen("look")
     assert second.time - first.time > 0.9
 
 
 @pytest.mark.parametrize(("retry_after", "sends"), [("3600", 1), ("soon", 1), (None, 1), ("0", 6)])
 def test_a_rate_limit_that_cannot_be_waited_out_is_an_error_and_stops_no_other_call(relay, server, retry_after, sends):
-    server.on["work"] = lambda exchange: exchange.reply(429, headers=retry_after and {"Retry-After": retry_after})
+    server.define(tool("look", READS))
+    server.on["look"] = lambda exchange: exchange.reply(429, headers=retry_after and {"Retry-After": retry_after})
     assistant = relay.assistant(server)
-    assert "limiting requests" in error_of(assistant.start_call("work"))["message"]
+    assert "limiting requests" in error_of(assistant.start_call("look"))["message"]
     assert_works(assistant)
-    assert len(server.seen("work")) == sends
+    assert len(server.seen("look")) == sends
 
 
 @pytest.mark.parametrize("status", [408, 500, 502, 503, 504])
@@ -126,8 +129,8 @@ def test_cookies_go_back_to_their_own_connection_and_are_never_stored(relay, ser
 
 async def test_after_the_machine_sleeps_a_call_takes_a_new_connection_and_keeps_its_cookies(server, time_machine):
     route = Route()
-    credentials = SimpleNamespace(proof=lambda: asyncio.sleep(0, RequestAuth(worked=True)))
-    endpoint = Endpoint(server.url, credentials, lambda: asyncio.sleep(0, route))
+    credentials = SimpleNamespace(authorize=lambda *_: asyncio.sleep(0, RequestAuth(worked=True)))
+    endpoint = Endpoint(server.url, credentials, lambda: asyncio.sleep(0, route), Limits())
     arrived = []
     server.before = lambda each: arrived.append(each) or each.reply(204, headers={"Set-Cookie": "node=a/b=="})
     for nap in (0, 0, 60):

@@ -87,7 +87,7 @@ def test_a_list_that_differs_each_time_is_not_asked_for_again_and_again(relay, s
 def test_a_list_is_fresh_for_five_minutes_and_served_without_waiting(relay, server, version, age, is_fresh):
     relay.assistant(server, version).close()
     age_the_lists(relay, age)
-    relay.restart_hub({"upstream.list_fetcher.PATIENCE_SECONDS": PATIENCE})
+    relay.keyspan.restart_hub(list_wait=PATIENCE)
     server.tools.append(tool("new"))
     assistant = relay.bridge(server, version)
     assistant.handshake()
@@ -101,7 +101,7 @@ def test_saved_answers_stand_in_after_a_restart_and_the_truth_follows(relay, ser
     saved = first.handshake(), first.tools(), first.result("prompts/list")["prompts"]
     first.close()
     age_the_lists(relay, 86400)
-    relay.restart_hub({"upstream.list_fetcher.PATIENCE_SECONDS": 0.2})
+    relay.keyspan.restart_hub(list_wait=0.2)
     back = threading.Event()
     if trouble == "down":
         server.stop()
@@ -120,7 +120,7 @@ def test_saved_answers_stand_in_after_a_restart_and_the_truth_follows(relay, ser
 
 def test_each_version_and_set_of_capabilities_has_a_list_of_its_own(relay, server):
     kinds = [(LEGACY, {}), (LEGACY, {"sampling": {}}), ("2025-03-26", {}), (MODERN, {})]
-    relay.restart_hub({"upstream.list_fetcher._GRACE_SECONDS": PATIENCE})
+    relay.keyspan.restart_hub(other_list_wait=PATIENCE)
     for number, (version, capabilities) in enumerate(kinds):
         server.tools = [tool(f"kind-{number}")]
         assistant = relay.bridge(server, version, capabilities=capabilities)

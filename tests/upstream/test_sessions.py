@@ -71,11 +71,12 @@ def test_an_error_about_the_call_is_not_taken_for_a_lost_session(relay, server, 
     assert (len(server.seen("initialize")), len(server.seen("work"))) == (1, 1)
 
 
-def test_a_server_that_forgets_every_session_gets_a_bounded_number_of_tries(relay, server):
+@pytest.mark.parametrize(("tool", "sends"), [("echo", 3), ("work", 2)])
+def test_a_server_that_forgets_every_session_gets_a_bounded_number_of_tries(relay, server, tool, sends):
     assistant = relay.assistant(server)
     tries = forget_at("tools/call", server)
-    assert "keeps forgetting its session" in error_of(assistant.start_call("work"))["message"]
-    assert len(tries) == 3
+    assert "keeps forgetting its session" in error_of(assistant.start_call(tool))["message"]
+    assert len(tries) == sends
 
 
 def test_checking_lists_after_a_new_handshake_does_not_feed_on_itself(relay, server):
@@ -83,8 +84,8 @@ def test_checking_lists_after_a_new_handshake_does_not_feed_on_itself(relay, ser
     tries = forget_at("tools/list", server)
     server.sessions.clear()
     assistant.start_call("echo").result(PATIENCE)
-    wait_until(lambda: len(tries) >= 7)
-    assert tries[6].time - tries[0].time >= 0.9
+    wait_until(lambda: len(tries) >= 10)  # Up to three probes, and two listings of three tries, come without a pause.
+    assert tries[9].time - tries[0].time >= 0.9
 
 
 def test_an_idle_assistant_gets_its_log_level_and_subscriptions_back_after_a_restart(relay, server):

@@ -1,186 +1,292 @@
-"""Gives the relay a connection's credentials, and decides what a 401 means."""
+"""One connection's credentials: it gives them to requests, and refreshes, replaces and revokes them."""
 
 import math
-import re
 import time
 from collections.abc import Callable
+from typing import Any
 
-from keyspan.auth import schedule
+from keyspan import background
+from keyspan.auth import oauth
 from keyspan.auth.credentials import CredentialCache
-from keyspan.auth.record import Record
+from keyspan.auth.record import Record, blank, with_secrets
 from keyspan.auth.refresh import TokenRefresher
 from keyspan.auth.secrets.store import SecretStore
-from keyspan.auth.state import Change, Status
+from keyspan.auth.state import Event, SignInState, Status
 from keyspan.config.resolve import ResolvedConnection
-from keyspan.errors import NeedsUser, Refused, SignInNeeded
-from keyspan.model import AuthMethod
-from keyspan.net.auth import RequestAuth
+from keyspan.errors import Locked, NeedsUser, Problem, Refused, SignInNeeded, missing_scope
+from keyspan.ipc.views import Revocation
+from keyspan.model import AuthMethod, Secrets
+from keyspan.net.auth import Challenge, RequestAuth
 from keyspan.net.route import Routing
 from keyspan.text import one_line
 
-_UNPROVEN_REFRESHES = 2
+_REFUSED_TOKENS = 2
 """A server that refuses this many new tokens in a row will not take the next one either."""
-_SULK_SECONDS = 60
+_REFUSED_PAUSE_SECONDS = 60
 _LOCKED_RETRY_SECONDS = 3600
+_REVOKE_THERE = "To be sure, remove Keyspan in the provider's own settings."
 
 
 class Authenticator:
+    """The only owner of a connection's tokens. `config` returns the connection's current configuration."""
+
     def __init__(
         self,
-        profile: ResolvedConnection,
-        vault: SecretStore,
+        config: Callable[[], ResolvedConnection],
+        store: SecretStore,
         routing: Routing,
         on_change: Callable[[], None],
         log: Callable[[str], None],
     ) -> None:
-        self.locker = CredentialCache(profile, vault, self._changed)
-        self.renewer = TokenRefresher(self.locker, routing, self._changed, log)
         self.refusal: NeedsUser | None = None
         """Set while the server refuses a credential that Keyspan has no reason to drop."""
+        self._config = config
+        self._routing = routing
         self._on_change = on_change
-        self._proof = RequestAuth()
+        self._cache = CredentialCache(config, store, self.invalidate)
+        self._refresher = TokenRefresher(self._cache, routing, self.invalidate, log)
+        self._auth = RequestAuth()
         self._good_until = 0.0
-        self._unproven = 0
-        self._unproven_at = 0.0
-        self._tried_at = 0.0
+        self._refused_tokens = 0
+        self._refused_at = self._locked_at = 0.0
 
-    def adopt(self, profile: ResolvedConnection) -> None:
-        self.locker.profile = profile
-        self._changed()
+    @property
+    def state(self) -> SignInState:
+        """The sign-in's stored state."""
+        return self._cache.state
 
-    async def proof(self) -> RequestAuth:
-        if time.time() < self._good_until:
-            return self._proof
-        self.check_not_revoked()
-        record = await self.locker.record()
-        if self._is_live():
-            lacks_token = record.way is AuthMethod.CLIENT_CREDENTIALS and not record.grant
-            if lacks_token or time.time() >= schedule.expiry(record.grant):
-                await self.renewer.renew()
-            elif time.time() >= self._renewal(record):
-                self.renewer.start()
-        self.check_not_revoked()
-        return self._current(self.locker.in_memory or record)
+    @property
+    def locked(self) -> Locked | None:
+        """Why the credentials could not be read, when they last could not."""
+        return self._cache.locked
 
-    def accepted(self, proof: RequestAuth) -> None:
-        proof.worked = True
-        if proof is self._proof:
-            self._unproven = 0
+    @property
+    def unsaved(self) -> Locked | None:
+        """Why the newest token is in memory only, if it is."""
+        return self._cache.unsaved
+
+    @property
+    def refresh_problem(self) -> Problem | None:
+        """Why the last refresh failed, if it did."""
+        return self._refresher.problem
+
+    @property
+    def needs_keychain(self) -> bool:
+        """Whether it is signed in with credentials that have yet to be read."""
+        return self._cache.in_memory is None and self.state.status is Status.ACTIVE
+
+    async def authorize(self, method: str, url: str) -> RequestAuth:
+        """Return what an HTTP request should carry, after refreshing a token that has expired."""
+        return self._auth if time.time() < self._good_until else await self._current()
+
+    def accepted(self, auth: RequestAuth) -> None:
+        """Note that the server has accepted `auth` for the first time."""
+        auth.worked = True
+        if auth is self._auth:
+            self._refused_tokens = 0
             if self.refusal:
                 self.refusal = None
-                self._changed()
+                self.invalidate()
 
-    async def rejected(self, proof: RequestAuth, status: int, challenge: str) -> None:
-        if proof is not await self.proof():
-            return  # It came late, and there is a newer token already.
-        record = await self.locker.record()
-        if status == 403:
-            raise self._needs_scope(challenge)
+    async def rejected(self, auth: RequestAuth, challenge: Challenge) -> None:
+        """Get a new token in place of `auth`, or raise why there is none."""
+        if auth is not await self._current():
+            return  # The refusal came late, and there is a newer token already.
+        record, config = await self._cache.record(), self._config()
+        if (scope := missing_scope(challenge)) is not None:
+            wanted = f"the scope '{one_line(scope)}'" if scope else "a further scope"
+            raise self._needs_sign_in(challenge, f"The sign-in lacks {wanted}.")
         if record.way is AuthMethod.KEY:
-            proof.worked = False
-            raise self._refuse(Refused("The server refused the key.", self.locker.profile.how_to_sign_in))
-        if not record.grant or not self._is_live():
-            if self.locker.standing.status is Status.OPEN and not self.locker.profile.provider.tools.open:
-                await self.locker.note(Change.REFUSED)
-            raise self._needs_sign_in(status, challenge)
-        if not proof.worked and not self.renewer.problem and not self._may_try_another():
-            raise self._refuse(self._needs_sign_in(status, challenge, "The server refuses even a new token."))
-        await self.renewer.renew()
-        if not self._is_live() and not self.locker.profile.provider.tools.open:
+            auth.worked = False
+            raise self._refuse(Refused("The server refused the key.", action=config.sign_in))
+        if not record.grant or self.state.has_ended:
+            if self.state.status is Status.OPEN and not config.provider.tools.open:
+                await self.update_state(Event.REFUSED)
+            raise self._needs_sign_in(challenge)
+        if not auth.worked and not self._refresher.problem and not self._may_try_another_token():
+            raise self._refuse(self._needs_sign_in(challenge, "The server refuses even a new token."))
+        await self._refresher.refresh()
+        if self.state.has_ended and not config.provider.tools.open:
             self.check_not_revoked()
-            raise self._needs_sign_in(status, challenge)
+            raise self._needs_sign_in(challenge)
 
     def check_not_revoked(self) -> None:
-        if self.locker.standing.status is Status.REVOKED:
-            profile = self.locker.profile
-            raise Refused(
-                f"Access to {profile.name} was revoked.", f"Only the user can undo that. {profile.how_to_sign_in}"
-            )
+        """Raise Refused if the user has revoked the connection."""
+        if self.state.status is Status.REVOKED:
+            config = self._config()
+            raise Refused(f"Access to {config.name} was revoked.", "Only the user can undo that.", config.sign_in)
 
-    def reset(self) -> None:
-        self.refusal, self._unproven = None, 0
-        self.renewer.reset()
-        self._changed()
+    def invalidate(self) -> None:
+        """Work the credentials out again for the next request, because they or the configuration have changed."""
+        self._good_until = 0
+        self._on_change()
 
-    def due(self, attached: bool) -> float:
+    def note_keychain(self, locked: Locked | None) -> None:
+        """Note whether the keychain is locked, without trying to read from it."""
+        self._cache.locked = locked if self.needs_keychain else None
+
+    async def update_state(self, event: Event | None = None, **fields: Any) -> None:
+        """Change the sign-in's stored state."""
+        await self._cache.update_state(event, **fields)
+
+    def due(self, in_use: bool) -> float:
         """Return when `maintain` next has something to do."""
-        record = self.locker.in_memory
-        if not self._is_live():
+        if self.state.has_ended:
             return math.inf
-        due = schedule.idle_renewal(self.locker.standing, self.locker.profile.provider.tokens)
+        record, due = self._cache.in_memory, self.state.idle_refresh_time(self._config().provider.tokens)
         if record is None:
-            return max(due, self._tried_at + _LOCKED_RETRY_SECONDS)
+            return max(due, self._locked_at + _LOCKED_RETRY_SECONDS)
         if not record.is_renewable:
             return math.inf
-        if self.locker.unsaved:  # The standing cannot have noted the latest refresh.
+        if self.unsaved:  # The stored state does not show the latest refresh.
             due = math.inf
-        due = min(due, schedule.renewal(record.grant) if attached else math.inf)
-        return max(due, self._earliest_renewal(record))
+        return max(min(due, record.refresh_at if in_use else math.inf), self._refresher.earliest(record))
 
-    async def maintain(self, attached: bool) -> None:
-        """Renew ahead of time. It never opens a tab."""
-        if time.time() >= self.due(attached):
-            self._tried_at = time.time()
-            await self.locker.record()
-            self._tried_at = 0
-            if time.time() >= self.due(attached):
-                await self.renewer.renew()
+    async def maintain(self, in_use: bool) -> None:
+        """Refresh ahead of time, if that is due. It never opens a browser."""
+        if time.time() >= self.due(in_use):
+            self._locked_at = time.time()
+            await self._cache.record()
+            self._locked_at = 0
+            if time.time() >= self.due(in_use):
+                await self._refresher.refresh()
 
-    def _current(self, record: Record) -> RequestAuth:
-        profile = self.locker.profile
-        if self._is_live():
-            proof = record.proof(profile)
-        elif record.way is AuthMethod.OAUTH and profile.provider.tools.open:
-            proof = RequestAuth(record.headers)
+    async def record_for(self, config: ResolvedConnection) -> Record:
+        """Return the record that a sign-in with this configuration starts from."""
+        previous = await self._cache.replaceable()
+        return previous if previous and previous.fits(config) else blank(config)
+
+    async def store_verified(
+        self, record: Record, on_switch: Callable[[], None], *, is_another_account: bool, **fields: Any
+    ) -> None:
+        """Put credentials in force that the server has accepted. An OAuth record with no grant means it needs none.
+
+        `on_switch` runs at the moment of the switch, and may raise to prevent it. `fields` go into the state.
+        """
+        grant, now = record.grant, time.time()
+        is_open = record.way is AuthMethod.OAUTH and not grant
+        async with self._refresher.lock:
+            previous = await self._cache.replaceable()
+            await self._cache.replace(
+                record.signed_out() if is_open else record,
+                Event.FOUND_OPEN if is_open else Event.SIGNED_IN,
+                on_switch,
+                scopes=grant.scopes if grant else [],
+                signed_in_at=now if grant else None,
+                refreshed_at=now if grant else None,
+                ends_at=grant.expires_at if grant and not record.is_renewable else None,
+                client_ends_at=grant.client.expires_at if grant else None,
+                unanswered=0,
+                declined_at=0,
+                **fields,
+            )
+        self._reset()
+        # A second sign-in to one account may share the first's grant, so that one is left to lapse.
+        if previous and (is_another_account or previous.way is not record.way):
+            background.start(self.revoke_at_provider(previous))
+
+    async def store_untried(self, config: ResolvedConnection, secrets: Secrets, on_switch: Callable[[], None]) -> None:
+        """Put secrets in force without trying them. A change of auth method revokes the old credential."""
+        async with self._refresher.lock:
+            previous = await self._cache.replaceable()
+            fits = previous and previous.fits(config)
+            record = with_secrets(await self.record_for(config), secrets) if fits or secrets != Secrets() else None
+            if record and record.way is AuthMethod.KEY:
+                await self._cache.replace(record, Event.SIGNED_IN, on_switch, account_id="", account="")
+            else:
+                await self._cache.replace(record, None if fits else Event.CLEARED, on_switch)
+        self._reset()
+        if previous and not fits:
+            background.start(self.revoke_at_provider(previous))
+
+    async def revoke(self, *, forget: bool) -> Revocation:
+        """End the sign-in, here at once and then at the provider. `forget` also deletes a client's own secrets."""
+        await self.update_state(Event.REVOKED, scopes=[], used=True)
+        async with self._refresher.lock:
+            try:
+                record = await self._cache.stored()
+            except Locked as locked:
+                if forget:
+                    await self._cache.replace(None, None)
+                advice = _REVOKE_THERE if forget else "Once it is unlocked, revoke again."
+                blocked = f"{self._config().name} is now blocked here, but the server could not be told."
+                return Revocation(complete=False, message=f"{blocked} {locked.what} {advice}")
+            outcome = await self.revoke_at_provider(record)
+            try:
+                deleted = await self._cache.replace(record.signed_out() if record and not forget else None, None)
+            except Locked:
+                deleted = await self._cache.replace(None, None)
+        self._reset()
+        later = "" if deleted else " The keychain is locked, so its entries will go once it is unlocked."
+        return Revocation(complete=outcome.complete, message=outcome.message + later)
+
+    async def revoke_at_provider(self, record: Record | None) -> Revocation:
+        """Ask the provider to end a record's grant, and say how that went."""
+        name = self._config().name
+        if record and record.way is AuthMethod.KEY:
+            message = f"Deleted the key for {name} from this machine. It works until you delete it at the provider too."
+            return Revocation(complete=False, message=message)
+        if not record or not record.grant:
+            return Revocation(complete=True, message=f"Revoked {name}. It had no sign-in to end.")
+        try:
+            if await (await oauth.open_client(self._config(), record, self._routing)).revoke(record.grant):
+                return Revocation(complete=True, message=f"Revoked {name} at the server, and deleted its tokens.")
+            cause = "It offers no way to revoke."
+        except Problem as problem:
+            cause = problem.what
+        message = f"Deleted the tokens for {name}, but the server could not be told. {cause} {_REVOKE_THERE}"
+        return Revocation(complete=False, message=message)
+
+    async def close(self) -> None:
+        """Finish and store any refresh, and start no more."""
+        await self._refresher.close()
+
+    async def _current(self) -> RequestAuth:
+        self.check_not_revoked()
+        record = await self._cache.record()
+        if not self.state.has_ended:
+            if (record.way is AuthMethod.CLIENT_CREDENTIALS and not record.grant) or time.time() >= record.expires_at:
+                await self._refresher.refresh()
+            elif time.time() >= self._refresh_time(record):
+                self._refresher.refresh.start()
+        self.check_not_revoked()
+        record, config = self._cache.in_memory or record, self._config()
+        if not self.state.has_ended:
+            auth, self._good_until = record.auth(config), min(self._refresh_time(record), record.expires_at)
+        elif record.way is AuthMethod.OAUTH and config.provider.tools.open:
+            auth, self._good_until = RequestAuth(record.headers), math.inf
         else:
-            raise self._needs_sign_in(0, "")
-        if (proof.headers, proof.url_key) != (self._proof.headers, self._proof.url_key):
-            # A stored token was verified at sign-in; only one that replaces another has yet to prove itself.
-            proof.worked = not self._proof.secrets and not self.refusal
-            self._proof = proof
-        self._good_until = min(self._renewal(record), schedule.expiry(record.grant)) if self._is_live() else math.inf
-        return self._proof
+            raise self._needs_sign_in(None)
+        if (auth.headers, auth.url_key) != (self._auth.headers, self._auth.url_key):
+            # A stored token was verified at sign-in; only one that replaces another has yet to be accepted.
+            auth.worked = not self._auth.secrets and not self.refusal
+            self._auth = auth
+        return self._auth
 
-    def _renewal(self, record: Record) -> float:
-        if not record.is_renewable:
-            return math.inf
-        return max(schedule.renewal(record.grant), self._earliest_renewal(record))
+    def _refresh_time(self, record: Record) -> float:
+        return max(record.refresh_at, self._refresher.earliest(record)) if record.is_renewable else math.inf
 
-    def _earliest_renewal(self, record: Record) -> float:
-        """A refresh token in doubt is kept back for as long as the access token works."""
-        return max(self.renewer.retry_at, schedule.expiry(record.grant) if self.renewer.doubts(record) else 0)
-
-    def _is_live(self) -> bool:
-        return self.locker.standing.status not in (Status.EXPIRED, Status.REVOKED)
-
-    def _may_try_another(self) -> bool:
-        if self.renewer.is_running:
+    def _may_try_another_token(self) -> bool:
+        if self._refresher.refresh.running:
             return True
-        if self._unproven >= _UNPROVEN_REFRESHES and 0 <= time.time() - self._unproven_at < _SULK_SECONDS:
+        if self._refused_tokens >= _REFUSED_TOKENS and 0 <= time.time() - self._refused_at < _REFUSED_PAUSE_SECONDS:
             return False
-        self._unproven, self._unproven_at = self._unproven + 1, time.time()
+        self._refused_tokens, self._refused_at = self._refused_tokens + 1, time.time()
         return True
 
     def _refuse(self, refusal: NeedsUser) -> NeedsUser:
         self.refusal = refusal
-        self._changed()
+        self.invalidate()
         return refusal
 
-    def _needs_scope(self, challenge: str) -> NeedsUser:
-        scope = re.search(r'\bscope="?([^",]+)', challenge)
-        wanted = f"the scope '{one_line(scope[1])}'" if scope else "a further scope"
-        return self._needs_sign_in(403, challenge, f"This needs {wanted}, which the sign-in lacks.")
+    def _needs_sign_in(self, challenge: Challenge | None, what: str = "") -> NeedsUser:
+        config, ended = self._config(), self.state.status is Status.EXPIRED
+        what = what or (f"The sign-in to {config.name} has ended." if ended else f"{config.name} needs a sign-in.")
+        if config.entry.way is AuthMethod.OAUTH:
+            return SignInNeeded(what, config.sign_in, challenge)
+        return Refused(what, action=config.sign_in)
 
-    def _needs_sign_in(self, status: int, challenge: str, what: str = "") -> NeedsUser:
-        profile = self.locker.profile
-        ended = self.locker.standing.status is Status.EXPIRED
-        what = what or (f"The sign-in to {profile.name} has ended." if ended else f"{profile.name} needs a sign-in.")
-        if profile.entry.way is not AuthMethod.OAUTH:
-            return Refused(what, profile.how_to_sign_in)
-        need = SignInNeeded(what, profile.how_to_sign_in)
-        need.status, need.challenge = status, challenge
-        return need
-
-    def _changed(self) -> None:
-        self._good_until = 0
-        self._on_change()
+    def _reset(self) -> None:
+        self.refusal, self._refused_tokens = None, 0
+        self._refresher.reset()
+        self.invalidate()

@@ -1,5 +1,6 @@
 """What the keychain holds for one connection. The format is Keyspan's own, so that no SDK upgrade can strand it."""
 
+import math
 import re
 from typing import Literal, TypeVar
 
@@ -16,14 +17,19 @@ VERSION = 1
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _OWN_HEADERS = re.compile(r"host|origin|accept|connection|transfer-encoding|(content|mcp)-.*", re.IGNORECASE)
 _MAX_SECRET = 16_384
+_REFRESH_MARGIN_SECONDS = 300
 
 
 class Secret(msgspec.Struct, frozen=True, kw_only=True):
+    """A value that never shows its contents in a log."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(…)"
 
 
 class Stored(Secret, frozen=True, kw_only=True):
+    """A versioned record in the secret store."""
+
     version: int = VERSION
 
 
@@ -31,6 +37,8 @@ Kind = TypeVar("Kind", bound=Stored)
 
 
 class Client(Secret, frozen=True, kw_only=True):
+    """The OAuth client that a grant was issued to."""
+
     id: str
     kind: Literal["pre_registered", "metadata_document", "dynamic"]
     secret: str | None = None
@@ -44,6 +52,8 @@ class ClientRejected(Problem):
 
 
 class Grant(Secret, frozen=True, kw_only=True):
+    """OAuth tokens, and all that is needed to refresh or revoke them."""
+
     access_token: str
     refresh_token: str | None
     issued_at: float
@@ -59,6 +69,8 @@ class Grant(Secret, frozen=True, kw_only=True):
 
 
 class Record(Stored, frozen=True, kw_only=True):
+    """All of one connection's secrets."""
+
     origin: str
     """The only one that may be sent these credentials."""
     way: AuthMethod
@@ -70,16 +82,30 @@ class Record(Stored, frozen=True, kw_only=True):
     """The only authorization server that may be sent the user's own client, from its first use on."""
     grant: Grant | None = None
     generation: int = 0
-    """Counts refresh tokens, so that the ledger can speak of one without holding it."""
+    """Counts refresh tokens, so that the index can refer to one without holding it."""
 
     @property
     def is_renewable(self) -> bool:
+        """Whether a new access token can be had without the user."""
         return bool(self.grant and (self.grant.refresh_token or self.way is AuthMethod.CLIENT_CREDENTIALS))
 
-    def fits(self, profile: ResolvedConnection) -> bool:
-        return (self.origin, self.way) == (origin(profile.entry.url), profile.entry.way)
+    @property
+    def expires_at(self) -> float:
+        """When the access token expires. With no stated lifetime, it is used until it is refused."""
+        return self.grant.expires_at if self.grant and self.grant.expires_at else math.inf
+
+    @property
+    def refresh_at(self) -> float:
+        """When to refresh it, early enough that no call has to wait."""
+        lifetime = self.expires_at - self.grant.issued_at if self.grant else math.inf
+        return self.expires_at - min(_REFRESH_MARGIN_SECONDS, lifetime / 4)
+
+    def fits(self, config: ResolvedConnection) -> bool:
+        """Whether it was made for this connection's origin and auth method."""
+        return (self.origin, self.way) == (origin(config.entry.url), config.entry.way)
 
     def with_grant(self, grant: Grant) -> "Record":
+        """Return a copy with new tokens."""
         issuer = grant.issuer if grant.client.kind == "pre_registered" else self.client_issuer
         is_new = not self.grant or self.grant.refresh_token != grant.refresh_token
         return msgspec.structs.replace(self, grant=grant, client_issuer=issuer, generation=self.generation + is_new)
@@ -90,10 +116,11 @@ class Record(Stored, frozen=True, kw_only=True):
             return None
         return msgspec.structs.replace(self, grant=None)
 
-    def proof(self, profile: ResolvedConnection) -> RequestAuth:
-        if self.api_key and KEY_SLOT in profile.entry.url:
+    def auth(self, config: ResolvedConnection) -> RequestAuth:
+        """Return what a request to the server carries."""
+        if self.api_key and KEY_SLOT in config.entry.url:
             return RequestAuth(self.headers, self.api_key)
-        if self.api_key and (header := profile.provider.key.header):
+        if self.api_key and (header := config.provider.key.header):
             return RequestAuth(self.headers | {header: self.api_key})
         if token := self.api_key or (self.grant and self.grant.access_token):
             others = {name: value for name, value in self.headers.items() if name.lower() != "authorization"}
@@ -101,13 +128,15 @@ class Record(Stored, frozen=True, kw_only=True):
         return RequestAuth(self.headers)
 
     def redact(self, text: str) -> str:
+        """Hide each of these secrets that a text quotes."""
         grant = self.grant
         tokens = [grant.access_token, grant.refresh_token, grant.client.secret] if grant else []
         return redact(text, [self.api_key, self.client_secret, *secrets_in(self.headers), *tokens])
 
 
-def blank(profile: ResolvedConnection) -> Record:
-    return Record(origin=origin(profile.entry.url), way=profile.entry.way)
+def blank(config: ResolvedConnection) -> Record:
+    """Return the record of a connection that has no secrets."""
+    return Record(origin=origin(config.entry.url), way=config.entry.way)
 
 
 def with_secrets(record: Record, given: Secrets) -> Record:
@@ -132,6 +161,7 @@ def with_secrets(record: Record, given: Secrets) -> Record:
 
 
 def unpack(data: bytes, kind: type[Kind]) -> Kind:
+    """Decode a stored record. Raises Locked if it is damaged or too new."""
     try:
         if msgspec.json.decode(data, type=Stored).version > VERSION:
             raise Locked("This sign-in was stored by a newer Keyspan.", "Upgrade Keyspan; it has been left as it is.")

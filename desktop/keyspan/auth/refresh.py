@@ -1,88 +1,60 @@
-"""Renews one connection's tokens, one refresh at a time, and never spends a refresh token twice by accident."""
+"""Refreshes one connection's tokens, one refresh at a time, and never spends a refresh token twice by accident."""
 
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from keyspan import background
+from keyspan.auth import oauth
 from keyspan.auth.credentials import CredentialCache
 from keyspan.auth.record import ClientRejected, Grant, Record
-from keyspan.auth.state import Change, Status
-from keyspan.config.resolve import ResolvedConnection
+from keyspan.auth.state import Event, Status
 from keyspan.errors import MayHaveRun, Problem, Refused, SignInNeeded, Unavailable
 from keyspan.model import AuthMethod
 from keyspan.net.route import Routing
 
-if TYPE_CHECKING:
-    from keyspan.auth.oauth.client import OAuth
-
 _CALLS_WAIT_SECONDS = 4
-"""The most back-off that a waiting call sits through: the network may be back long before the next quiet try."""
+"""The most back-off that a waiting call sits through: the network may be back long before the next scheduled try."""
 
 
 class TokenRefresher:
+    """Gets new tokens, and backs off while the provider is unavailable."""
+
     def __init__(
-        self, locker: CredentialCache, routing: Routing, on_change: Callable[[], None], log: Callable[[str], None]
+        self, cache: CredentialCache, routing: Routing, on_change: Callable[[], None], log: Callable[[str], None]
     ) -> None:
         self.lock = asyncio.Lock()
         """Held by whoever changes the record."""
         self.problem: Problem | None = None
-        self._locker = locker
+        """Why the last refresh failed, if it did."""
+        self.refresh = background.Shared(self._refresh)
+        """Ends with a new token, or with the sign-in ended. A caller that gives up does not stop it."""
+        self._cache = cache
         self._routing = routing
         self._on_change = on_change
         self._log = log
-        self._renewing = background.Shared(self._renew)
         self._failures = 0
         self._failed_at = 0.0
         self._is_closed = False
 
-    @property
-    def retry_at(self) -> float:
-        return self._failed_at + self._pause(300) if self.problem else 0
-
-    @property
-    def is_running(self) -> bool:
-        return self._renewing.running is not None
-
-    def doubts(self, record: Record) -> int:
-        """Return how often this refresh token has gone out with no reply."""
-        standing = self._locker.standing
-        if not standing.unanswered or standing.unanswered_generation < record.generation:
-            return 0
-        return standing.unanswered if standing.unanswered_generation == record.generation else 2
-
-    def start(self) -> asyncio.Task[None]:
-        return self._renewing.start()
-
-    async def renew(self) -> None:
-        """Return with a new token, or with the sign-in ended. A caller that gives up does not stop it."""
-        await self._renewing()
+    def earliest(self, record: Record) -> float:
+        """Return when the next refresh may start. A token that got no reply is held back while the old one works."""
+        retry_at = self._failed_at + self._pause(300) if self.problem else 0
+        return max(retry_at, record.expires_at if self._unanswered(record) else 0)
 
     def reset(self) -> None:
+        """Forget earlier failures."""
         self.problem, self._failures = None, 0
 
     async def close(self) -> None:
-        """Wait until no token is in flight, and store the newest. No renewal starts after this."""
+        """Wait until no token is in flight, and store the newest. No refresh starts after this."""
         self._is_closed = True
         async with self.lock:
-            await self._locker.flush()
+            await self._cache.flush()
 
-    async def oauth(
-        self,
-        record: Record,
-        before_send: Callable[[], Awaitable[None]] | None = None,
-        profile: ResolvedConnection | None = None,
-    ) -> "OAuth":
-        await background.preload("keyspan.auth.oauth.client")
-        from keyspan.auth.oauth.client import OAuth
-
-        profile = profile or self._locker.profile
-        return OAuth(profile, record, await self._routing(), profile.entry.url, before_send=before_send)
-
-    async def _renew(self) -> None:
-        record = await self._locker.record()
+    async def _refresh(self) -> None:
+        record = await self._cache.record()
         if self.problem and (wait := self._failed_at + self._pause(_CALLS_WAIT_SECONDS) - time.time()) > 0:
             if wait > _CALLS_WAIT_SECONDS and self._failed_at <= time.time():
                 raise self.problem
@@ -90,62 +62,64 @@ class TokenRefresher:
         async with self.lock:
             if self._is_closed:
                 raise Refused("The connection has been removed, or the hub is stopping.", "The request did not run.")
-            current = self._locker.in_memory
-            if current != record or self._locker.standing.status in (Status.REVOKED, Status.EXPIRED):
+            if self._cache.in_memory != record or self._cache.state.has_ended:
                 return
+            is_client = record.way is AuthMethod.CLIENT_CREDENTIALS
             try:
-                grant = await (
-                    self._request(record) if record.way is AuthMethod.CLIENT_CREDENTIALS else self._refresh(record)
-                )
+                grant = await (self._use_client_credentials if is_client else self._use_refresh_token)(record)
             except SignInNeeded as refusal:
                 self.reset()
                 self._log(f"sign-in ended: {refusal.what}")
-                await self._locker.note(Change.REFUSED)
+                await self._cache.update_state(Event.REFUSED)
             except Problem as problem:
                 raise self._failed(problem) from None
             else:
                 self.reset()
-                await self._locker.rotate(record.with_grant(grant))
+                await self._cache.rotate(record.with_grant(grant))
                 self._log("token renewed")
 
-    async def _request(self, record: Record) -> Grant:
+    async def _use_client_credentials(self, record: Record) -> Grant:
         try:
-            return await (await self.oauth(record)).client_credentials()
+            return await (await oauth.open_client(self._cache.config(), record, self._routing)).client_credentials()
         except ClientRejected as rejected:
-            if self._locker.standing.status is Status.ACTIVE:
+            if self._cache.state.status is Status.ACTIVE:
                 raise SignInNeeded(rejected.what) from None
             raise
 
-    async def _refresh(self, record: Record) -> Grant:
-        doubts = self.doubts(record)
+    async def _use_refresh_token(self, record: Record) -> Grant:
+        cache, unanswered, before = self._cache, self._unanswered(record), self._cache.state
         if not record.grant or not record.grant.refresh_token:
             raise SignInNeeded("The token has run out, and the provider gave no way to renew it.")
-        if doubts >= (2 if self._locker.profile.provider.tokens.resend_refresh else 1):
+        if unanswered >= (2 if cache.config().provider.tokens.resend_refresh else 1):
             raise SignInNeeded("A renewal got no reply, and repeating it would count as a replay.")
-        before = self._locker.standing
 
         async def note_sending() -> None:
-            await self._locker.note(unanswered=doubts + 1, unanswered_generation=record.generation)
+            await cache.update_state(unanswered=unanswered + 1, unanswered_generation=record.generation)
 
+        client = await oauth.open_client(cache.config(), record, self._routing, before_send=note_sending)
         try:
-            return await (await self.oauth(record, note_sending)).refresh(record.grant)
-        except MayHaveRun:
+            return await client.refresh(record.grant)
+        except Problem as problem:
+            if not isinstance(problem, MayHaveRun) and cache.state != before:  # The provider did not use the token.
+                generation = before.unanswered_generation
+                await cache.update_state(unanswered=before.unanswered, unanswered_generation=generation)
             raise
-        except Problem:  # It was not sent, or the server said that it could not take it.
-            if self._locker.standing != before:
-                await self._locker.note(
-                    unanswered=before.unanswered, unanswered_generation=before.unanswered_generation
-                )
-            raise
+
+    def _unanswered(self, record: Record) -> int:
+        """Return how often this refresh token has been sent with no reply."""
+        state = self._cache.state
+        if not state.unanswered or state.unanswered_generation < record.generation:
+            return 0
+        return state.unanswered if state.unanswered_generation == record.generation else 2
 
     def _failed(self, cause: Problem) -> Problem:
         what = f"The sign-in could not be renewed. {cause.what}"
         if isinstance(cause, Unavailable):
-            remedy = "Try again." if isinstance(cause, MayHaveRun) else cause.remedy
-            self.problem = outage = Unavailable(what, f"You are still signed in. {remedy}")
+            advice = "Try again." if isinstance(cause, MayHaveRun) else cause.advice
+            self.problem = outage = Unavailable(what, f"You are still signed in. {advice}".strip(), cause.action)
             outage.retry_after = cause.retry_after
         else:
-            self.problem = Refused(what, cause.remedy)
+            self.problem = Refused(what, cause.advice, cause.action)
         self._failures, self._failed_at = self._failures + 1, time.time()
         self._on_change()
         return self.problem

@@ -1,27 +1,27 @@
 """What differs between providers: one TOML file each, shipped with Keyspan or added by the user."""
 
 import re
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from keyspan.config.documents import Table, convert, mistake, parse_toml, read_text, too_new
+from keyspan.config.documents import Table, convert, mistake, parse_toml
 from keyspan.errors import Problem
 from keyspan.ipc.views import Scope
 from keyspan.model import AuthMethod
+from keyspan.storage.files import read_text
 from keyspan.system.files import RESOURCES
 from keyspan.text import one_line, suggestion
 from keyspan.urls import check_url, same_server
 
 Days = Annotated[float, Meta(gt=0, le=36_500)]
 
-VERSION = 1
-
 
 class SpaceSource(Table, frozen=True, kw_only=True):
-    """`items`, `id` and `name` are dotted paths into the tool's result."""
+    """How to list an account's spaces. `items`, `id` and `name` are dotted paths into the tool's result."""
 
     tool: str
     items: str = ""
@@ -39,12 +39,16 @@ class SpaceSource(Table, frozen=True, kw_only=True):
 
 
 class AccountSource(Table, frozen=True, kw_only=True):
+    """How to learn which account is signed in."""
+
     tool: str
     id: str
     label: str
 
 
 class LinkSource(Table, frozen=True, kw_only=True):
+    """A tool whose result is a link to show as a card."""
+
     tool: str
     url: str = "url"
     name: str | None = None
@@ -52,6 +56,8 @@ class LinkSource(Table, frozen=True, kw_only=True):
 
 
 class KeyPolicy(Table, frozen=True, kw_only=True):
+    """How the server takes an API key."""
+
     header: str | None = None
     """If None, the key is sent as a bearer token."""
     refusal: str | None = None
@@ -63,6 +69,8 @@ class KeyPolicy(Table, frozen=True, kw_only=True):
 
 
 class TokenPolicy(Table, frozen=True, kw_only=True):
+    """How the provider's tokens lapse and are refreshed."""
+
     idle_days: Days | None = None
     max_days: Days | None = None
     resend_refresh: bool = True
@@ -72,17 +80,20 @@ class TokenPolicy(Table, frozen=True, kw_only=True):
 
 
 class ToolPolicy(Table, frozen=True, kw_only=True):
+    """What is special about the server's tools."""
+
     open: bool = False
-    """Whether some work signed out."""
+    """Whether some of them work without a sign-in."""
     signed_out_error: int | None = None
     """The error code that signing in would avoid."""
     live_list: bool = False
+    """Whether they are listed again before every call."""
     reserved: list[str] = []
-    """Decisions that belong to a person."""
+    """Those that ask every time, because they make a decision that belongs to a person."""
 
 
 class Provider(Table, frozen=True, kw_only=True):
-    """The defaults describe a server that has no entry."""
+    """A catalog entry. The defaults describe a server that has none."""
 
     title: str = ""
     summary: str = ""
@@ -98,15 +109,17 @@ class Provider(Table, frozen=True, kw_only=True):
     account: AccountSource | None = None
     links: list[LinkSource] = []
 
-    def scope(self, name: str) -> Scope:
-        return Scope(name=name, meaning=self.scopes.get(name, ""), default=name in (self.default_scopes or ()))
+    def scope(self, name: str, defaults: Container[str] | None = None) -> Scope:
+        """Describe a scope. `defaults` replace the entry's own."""
+        is_default = name in (defaults or self.default_scopes or ())
+        return Scope(name=name, meaning=self.scopes.get(name, ""), default=is_default)
 
 
 UNLISTED = Provider()
 
 
 class Catalog:
-    """A user's entry replaces a shipped one of the same id."""
+    """The shipped entries and the user's own, which replace those of the same id."""
 
     def __init__(self, own_folder: Path) -> None:
         self._folders = (RESOURCES / "providers", own_folder)
@@ -114,7 +127,7 @@ class Catalog:
         self._providers: dict[str, Provider] = {}
 
     def read(self) -> dict[str, Provider]:
-        """Return the same object until a file changes."""
+        """Return the entries by id. It is the same object until a file changes."""
         paths = [
             path for folder in self._folders for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")) if path.is_file()
         ]
@@ -137,11 +150,8 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
 
 
 def _load(path: Path) -> Provider:
-    document = parse_toml(read_text(path), path)
-    if isinstance(version := document.pop("version", VERSION), int) and version > VERSION:
-        raise too_new(path)
-    provider = convert(document, Provider, path)
+    provider = convert(parse_toml(read_text(path), path), Provider, path)
     try:
         return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
     except Problem as problem:
-        raise mistake(path, str(problem) if provider.url else "it has no `url`") from None
+        raise mistake(path, str(problem) if provider.url else "it has no `url`.") from None

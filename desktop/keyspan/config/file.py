@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
-from keyspan.config.documents import Table, convert, mistake, parse_toml, read_text, too_new
+from keyspan.config.documents import VERSION, Table, convert, mistake, parse_toml
 from keyspan.errors import Problem
 from keyspan.model import AuthMethod, Rule
+from keyspan.storage.files import read_text
 from keyspan.system.files import replace_file
 from keyspan.urls import KEY_SLOT, check_name, check_redirect_uri, check_url
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
 
-VERSION = 1
 _EMPTY = f"version = {VERSION}\n"
-_LONG_TABLE = 100
 _LONG_FILE = 20_000
 
 
 class Settings(Table, frozen=True, kw_only=True):
+    """The [settings] table."""
+
     key_file: str | None = None
     proxy: str | None = None
     no_proxy: str | None = None
@@ -32,7 +33,7 @@ class Settings(Table, frozen=True, kw_only=True):
 
 
 class ConnectionConfig(Table, frozen=True, kw_only=True):
-    """One connection, as the user set it up."""
+    """One [connections.NAME] table."""
 
     url: str
     provider: str | None = None
@@ -50,6 +51,7 @@ class ConnectionConfig(Table, frozen=True, kw_only=True):
     """For each tool given "Always allow", a digest of its definition at the time."""
 
     def check(self) -> None:
+        """Raise a Problem if its settings are invalid, or contradict each other."""
         for url in (self.url, self.issuer, self.client_metadata_url):
             if url is not None:
                 check_url(url)
@@ -62,17 +64,20 @@ class ConnectionConfig(Table, frozen=True, kw_only=True):
 
 
 class Config(msgspec.Struct, frozen=True):
+    """The whole file."""
+
     settings: Settings = Settings()
     connections: dict[str, ConnectionConfig] = {}
 
 
 class _Outline(Table, frozen=True, kw_only=True):
-    version: int = VERSION
     settings: dict[str, Any] = {}
     connections: dict[str, Any] = {}
 
 
 class ConfigFile:
+    """Reads the file, and edits it while keeping the user's comments and layout."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._name = str(path)
@@ -83,7 +88,7 @@ class ConfigFile:
         """Kept between edits of a long file, since tomlkit takes half a second to parse thousands of rules."""
 
     def read(self) -> Config:
-        """Return the same object until the file changes. It costs one `stat`, so every request can ask."""
+        """Return the contents, as the same object until they change. It costs one `stat`, so every request can ask."""
         try:
             status = os.stat(self._name)
             stamp: object = (status.st_mtime_ns, status.st_size, status.st_ino)
@@ -97,29 +102,30 @@ class ConfigFile:
         return self._config
 
     def save_settings(self, **changes: str | None) -> None:
+        """Change settings. None unsets one."""
         config = self.read()
         self._write(replace(config, settings=replace(config.settings, **changes)))
 
     def save(self, name: str, entry: ConnectionConfig) -> None:
+        """Add or replace a connection."""
         config = self.read()
         self._write(replace(config, connections=config.connections | {name: entry}))
 
     def change(self, name: str, **changes: Any) -> None:
+        """Change some of a connection's keys, if it is still there."""
         if entry := self.read().connections.get(name):
             self.save(name, replace(entry, **changes))
 
     def remove(self, name: str) -> None:
+        """Delete a connection."""
         config = self.read()
         self._write(replace(config, connections={key: each for key, each in config.connections.items() if key != name}))
 
     def _parse(self, text: str) -> Config:
-        document = parse_toml(text, self.path)
-        if isinstance(version := document.get("version"), int) and version > VERSION:
-            raise too_new(self.path)
-        outline = convert(document, _Outline, self.path)
+        outline = convert(parse_toml(text, self.path), _Outline, self.path)
         connections = {}
         for name, table in outline.connections.items():
-            entry = convert(table, ConnectionConfig, self.path, f"connections.{name}")
+            entry = convert(table, ConnectionConfig, self.path, "connections", name)
             try:
                 entry.check()
                 connections[check_name(name)] = replace(entry, url=check_url(entry.url))
@@ -128,7 +134,6 @@ class ConfigFile:
         return Config(convert(outline.settings, Settings, self.path, "settings"), connections)
 
     def _write(self, wanted: Config) -> None:
-        """The user's comments and layout are kept."""
         if wanted == self._config:
             return
         import tomlkit  # Slow to import, and most runs only read.
@@ -146,7 +151,7 @@ class ConfigFile:
         self._stamp = ()  # Two writes can share a time, a size and an inode.
 
     def _check_reads_back(self, text: str, wanted: Config) -> None:
-        """tomlkit puts a new table in the wrong place if its parent is written with dotted keys."""
+        """Refuse a bad edit: tomlkit misplaces a new table if its parent is written with dotted keys."""
         with suppress(Problem):
             if self._parse(text) == wanted:
                 return
@@ -157,26 +162,13 @@ class ConfigFile:
 
 
 def _merge(table: MutableMapping[str, Any], before: dict[str, Any], wanted: dict[str, Any]) -> None:
-    """Touch only the values that differ."""
+    """Change only the values that differ."""
     for gone in before.keys() - wanted.keys():
         del table[gone]
-    if len(wanted.keys() - before.keys()) > _LONG_TABLE:
-        _append_blindly(table)
     for key, value in wanted.items():
         if value == before.get(key):
             continue
-        if isinstance(value, dict) and (key in table or len(value) > _LONG_TABLE):
-            table.setdefault(key, {})
+        if isinstance(value, dict) and key in table:
             _merge(table[key], before.get(key, {}), value)
         else:
             table[key] = value
-
-
-def _append_blindly(table: object) -> None:
-    """tomlkit searches the whole table for each new key's place, which takes half a minute for thousands of rules."""
-    from tomlkit.items import Table as Section
-    from tomlkit.items import Whitespace
-
-    if isinstance(table, Section) and not table.is_super_table():
-        table.add(Whitespace("\n"))
-        table.value.parsing(True)

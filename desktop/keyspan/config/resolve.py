@@ -1,38 +1,44 @@
-"""Everything that is set about one connection: the user's entry and the provider's."""
+"""Finds the connection that a name, provider or URL stands for, and the catalog entry that applies to it."""
 
 import msgspec
 
 from keyspan.config.catalog import UNLISTED, Provider, provider_id
 from keyspan.config.file import ConnectionConfig
 from keyspan.errors import Problem
-from keyspan.model import AuthMethod, Options, unused_name
+from keyspan.model import Action, ActionKind, AuthMethod, Options, unused_name
 from keyspan.text import one_line, suggestion
 from keyspan.urls import KEY_SLOT, check_name, check_url, name_for, same_server, shown, split_key, with_scheme
 
+Saved = dict[str, ConnectionConfig]
+
 
 class ResolvedConnection(msgspec.Struct, frozen=True):
+    """All the configuration of one connection: its entry in config.toml, and its provider's in the catalog."""
+
     name: str
     entry: ConnectionConfig
     provider_id: str | None = None
     provider: Provider = UNLISTED
 
     @property
-    def connect_command(self) -> str:
-        return f"keyspan connect {self.name}" + (" --api-key" if self.entry.way is AuthMethod.KEY else "")
+    def sign_in(self) -> Action:
+        """The action of signing in to it."""
+        command = f"keyspan connect {self.name}" + (" --api-key" if self.entry.way is AuthMethod.KEY else "")
+        return Action(ActionKind.SIGN_IN, self.name, "sign in", command)
 
     @property
-    def how_to_sign_in(self) -> str:
-        return f"Choose Sign in from Keyspan's menu, or run: {self.connect_command}"
+    def choose_space(self) -> Action:
+        """The action of choosing its space."""
+        return Action(ActionKind.CHOOSE_SPACE, self.name, "choose a space", f"keyspan space {self.name} ID")
 
 
 def resolve_connection(name: str, entry: ConnectionConfig, providers: dict[str, Provider]) -> ResolvedConnection:
+    """Pair a connection's entry with its provider's."""
     chosen = provider_id(providers, entry.provider, entry.url)
     return ResolvedConnection(name, entry, chosen, providers[chosen] if chosen else UNLISTED)
 
 
-def resolve(
-    target: str, options: Options, saved: dict[str, ConnectionConfig], providers: dict[str, Provider]
-) -> ResolvedConnection:
+def resolve(target: str, options: Options, saved: Saved, providers: dict[str, Provider]) -> ResolvedConnection:
     """Return the connection that a name, provider or URL stands for, with `options` applied. It may be a new one."""
     name, entry = _find(target.strip(), saved, providers)
     if options.name is not None and options.name != name:
@@ -48,15 +54,13 @@ def resolve(
         changes.setdefault("way", AuthMethod.KEY)
     entry = msgspec.structs.replace(entry, **changes)
     entry.check()
-    profile = resolve_connection(name, entry, providers)
-    if entry.way is AuthMethod.KEY and (refusal := profile.provider.key.refusal):
+    config = resolve_connection(name, entry, providers)
+    if entry.way is AuthMethod.KEY and (refusal := config.provider.key.refusal):
         raise Problem(refusal, "Connect without a key, and sign in with your browser.")
-    return profile
+    return config
 
 
-def _find(
-    target: str, saved: dict[str, ConnectionConfig], providers: dict[str, Provider]
-) -> tuple[str, ConnectionConfig]:
+def _find(target: str, saved: Saved, providers: dict[str, Provider]) -> tuple[str, ConnectionConfig]:
     if target in saved:
         return target, saved[target]
     if provider := providers.get(target.lower()):

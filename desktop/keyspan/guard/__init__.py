@@ -1,1 +1,1 @@
-"""What stands between an assistant and a tool: checks, spaces, rules, approvals and the record."""
+"""Decides whether a tool call may run: rules, spaces and approvals. It never sends anything."""

@@ -2,21 +2,40 @@
 
 import asyncio
 import itertools
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 import msgspec
 
 from keyspan.errors import Problem
-from keyspan.guard.calls import Passes
 from keyspan.ipc.views import Approval
 from keyspan.model import Choice
 
-_LINGER_SECONDS = 300
+
+class OneTimeGrants:
+    """Grants that each let one call through, until they expire."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._expiries: dict[Hashable, list[float]] = {}
+
+    def give(self, key: Hashable) -> None:
+        """Add a grant."""
+        now = time.time()
+        self._expiries = {known: ends for known, ends in self._expiries.items() if ends and ends[-1] > now}
+        self._expiries.setdefault(key, []).append(now + self._seconds)
+
+    def take(self, key: Hashable) -> bool:
+        """Use a grant up. Return whether there was one."""
+        ends = self._expiries.get(key)
+        return bool(ends and ends.pop() > time.time())
 
 
 @dataclass(kw_only=True)
 class Prompt:
+    """One call's question to the user."""
+
     view: Approval
     fingerprint: Hashable
     """Equal for identical calls."""
@@ -28,14 +47,17 @@ class Prompt:
 
 
 class Approvals:
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    """All waiting prompts. One whose call has timed out stays for `late_seconds`, so that a retry can be approved."""
+
+    def __init__(self, late_seconds: float, on_change: Callable[[], None]) -> None:
         self.prompts: dict[int, Prompt] = {}
-        self.retries = Passes(_LINGER_SECONDS)
+        self.retries = OneTimeGrants(late_seconds)
+        self._late_seconds = late_seconds
         self._ids = itertools.count(1)
         self._on_change = on_change
 
     async def ask(self, prompt: Prompt, seconds: float) -> Choice | None:
-        """Return None if it became moot. After TimeoutError it lingers, for the sake of a retry."""
+        """Show a prompt, and return the user's choice, or None if it became moot. Raises TimeoutError."""
         if prompt.is_moot():
             return None
         for earlier in list(self.prompts.values()):
@@ -52,11 +74,12 @@ class Approvals:
         if prompt.answer.done():
             return prompt.answer.result()
         prompt.view = msgspec.structs.replace(prompt.view, timed_out=True)
-        asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._drop, prompt)
+        asyncio.get_running_loop().call_later(self._late_seconds, self._drop, prompt)
         self._on_change()
         raise TimeoutError
 
     def answer(self, prompt_id: int, choice: Choice) -> None:
+        """Take the user's choice for a prompt."""
         if not (prompt := self.prompts.get(prompt_id)):
             raise Problem("That call is no longer waiting.", "Nothing was run.")
         if choice not in prompt.view.choices:
@@ -73,6 +96,7 @@ class Approvals:
         self.drop_moot()
 
     def drop_moot(self) -> None:
+        """Close the prompts that something else has decided."""
         for prompt in list(self.prompts.values()):
             if prompt.is_moot():
                 self._drop(prompt)

@@ -1,4 +1,4 @@
-"""Lays out tools and arguments for a person to read. No I/O."""
+"""Lays out tools and arguments for a person to read."""
 
 import heapq
 import itertools
@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 
-from keyspan.guard.rules import Verdict, is_labelled
+from keyspan.guard.decide import Decision
 from keyspan.ipc.views import Argument, Badge, Change, Parameter, ToolView
 from keyspan.mcp import codec
 from keyspan.mcp.tools import MEANING, Tool, properties, schema_parts
-from keyspan.model import Reason
 
 _MAX_ARGUMENTS = 500
 _MAX_VALUE = 20_000
@@ -19,25 +18,25 @@ _MAX_PATH = 1000
 _PARTS = {"inputSchema": "parameters"}
 
 
-def tool_view(tool: Tool, verdict: Verdict, changes: list[Change], filled_in: str | None) -> ToolView:
-    """`filled_in` is the space's argument, which nobody has to give."""
+def tool_view(tool: Tool, decision: Decision, changes: list[Change], filled_in: str | None) -> ToolView:
+    """Describe a tool. `filled_in` is the space's argument, which nobody has to give."""
     title = tool.field("title") or tool.annotations.get("title")
     return ToolView(
         name=tool.name,
         title=title if isinstance(title, str) else "",
         description=codec.text(tool.fields.get("description")),
         annotations=tool.annotations,
-        badges=[*map(Badge, _badges(tool))],
+        badges=_badges(tool),
         parameters=[each for each in _parameters(tool.field("inputSchema")) if each.name != filled_in],
-        rule=verdict.rule,
-        reason=Reason(verdict.reason),
-        pattern=verdict.pattern,
+        rule=decision.rule,
+        reason=decision.reason,
+        pattern=decision.pattern,
         changes=changes,
     )
 
 
 def changes(before: bytes, tool: Tool) -> list[Change]:
-    """`before` is an earlier `Tool.meaning`."""
+    """Return how a tool differs from `before`, which is an earlier `Tool.meaning`."""
     old, new = codec.decode(before) or {}, codec.decode(tool.meaning())
     return [
         Change(part=_PARTS.get(part, part), before=_readable(old.get(part, "")), after=_readable(new.get(part, "")))
@@ -47,7 +46,7 @@ def changes(before: bytes, tool: Tool) -> list[Change]:
 
 
 def arguments(values: object) -> list[Argument]:
-    """Whatever is left out is owned up to, so that nothing is approved unawares."""
+    """Flatten a call's arguments. Whatever is left out is said to be, so that nothing is approved unawares."""
     if values in (None, {}):
         return []
     positions = itertools.count()
@@ -60,14 +59,10 @@ def arguments(values: object) -> list[Argument]:
     return shown
 
 
-def _badges(tool: Tool) -> list[str]:
-    if tool.read_only:
-        kind = "read-only"
-    elif tool.destructive:
-        kind = "destructive"
-    else:
-        kind = "write" if is_labelled(tool) else "not labelled"
-    hints = {"idempotentHint": "idempotent", "openWorldHint": "open-world"}
+def _badges(tool: Tool) -> list[Badge]:
+    kinds = {Badge.READ_ONLY: tool.read_only, Badge.DESTRUCTIVE: tool.destructive, Badge.WRITE: tool.is_labelled}
+    kind = next((badge for badge, applies in kinds.items() if applies), Badge.UNLABELLED)
+    hints = {"idempotentHint": Badge.IDEMPOTENT, "openWorldHint": Badge.OPEN_WORLD}
     return [kind, *(badge for hint, badge in hints.items() if tool.annotations.get(hint) is True)]
 
 

@@ -1,78 +1,58 @@
-"""Asks for an approval through the assistant itself, when no front end can."""
+"""The form with which an assistant asks its user for an approval, when no front end can."""
 
-import asyncio
 import secrets
-from collections.abc import Hashable
 
-from keyspan.guard.calls import Call
-from keyspan.guard.targeting import label
+from msgspec import Raw
+
+from keyspan.guard.spaces import label
 from keyspan.ipc.views import Approval
-from keyspan.mcp import codec, messages, results
+from keyspan.mcp import codec, results
 from keyspan.mcp.messages import Message
-from keyspan.mcp.protocol import CAPABILITIES_KEY
 from keyspan.model import Choice
 from keyspan.text import one_line, visible
 
+METHOD = "elicitation/create"
 _STATE_PREFIX = "keyspan:"
 _QUESTION = "keyspan-approval"
 
 
-class InputNeeded(Exception):
-    """A modern assistant is asked by answering its call with `result`; it then repeats the call."""
-
-    def __init__(self, result: dict[str, object]) -> None:
-        self.result = result
-
-
-def is_possible(call: Call) -> bool:
-    if call.origin.modern_version:
-        capabilities = call.origin.meta.get(CAPABILITIES_KEY)
-    else:
-        capabilities = call.caller.hello.params.get("capabilities") if call.caller.ask else None
+def is_supported(capabilities: Raw | None) -> bool:
+    """Whether a client with these capabilities can show a form."""
     modes = codec.decode(codec.members(capabilities).get("elicitation"))
     return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
 
-async def ask(call: Call, approval: Approval, fingerprint: Hashable) -> Choice | None:
-    """Return None if the assistant could not show the question after all."""
-    unguessable = _STATE_PREFIX + secrets.token_hex(16)
-    if call.origin.modern_version:
-        call.caller.questions.give((unguessable, fingerprint))
-        requests = {_QUESTION: {"method": "elicitation/create", "params": _question(approval)}}
-        raise InputNeeded({"resultType": "input_required", "inputRequests": requests, "requestState": unguessable})
-    assert call.caller.ask
-    # The server's own questions share this channel, and an answer to one of those must not count.
-    request = messages.request("elicitation/create", _question(approval)).replace(id=unguessable)
-    async with asyncio.timeout(call.seconds_left):
-        answer = await call.caller.ask(request)
-    return _choice(codec.decode(codec.encode(answer.result()))) if answer.error is None else None
+def new_state() -> str:
+    """Return a name for one question. It is unguessable, so that no answer to a server's question can pass for it."""
+    return _STATE_PREFIX + secrets.token_hex(16)
 
 
-def answer_carried(call: Call) -> Choice | None:
-    """Return the answer in a modern assistant's repeated call. It allows nothing unless the call `was_asked`."""
-    if not _is_ours(call.origin):
-        return None
-    return _choice(results.at(codec.decode(call.origin.params.get("inputResponses")), _QUESTION))
-
-
-def was_asked(call: Call, fingerprint: Hashable) -> bool:
-    """True once for each question."""
-    return call.caller.questions.take((state_of(call.origin), fingerprint))
-
-
-def without_answer(request: Message) -> Message:
-    return request.with_params(requestState=None, inputResponses=None) if _is_ours(request) else request
+def input_required(approval: Approval, state: str) -> dict[str, object]:
+    """Return the result that asks a modern assistant, which then repeats its call with the answer."""
+    requests = {_QUESTION: {"method": METHOD, "params": form(approval)}}
+    return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
 
 
 def state_of(request: Message) -> str:
+    """Return the `requestState` of a modern assistant's repeated call."""
     return codec.text(request.params.get("requestState"))
 
 
-def _is_ours(request: Message) -> bool:
-    return "requestState" in request.params and state_of(request).startswith(_STATE_PREFIX)
+def answer_in(request: Message) -> Choice | None:
+    """Return the answer that a repeated call carries to a question of Keyspan's, if it carries one."""
+    if "requestState" not in request.params or not state_of(request).startswith(_STATE_PREFIX):
+        return None
+    return choice_in(results.at(codec.decode(request.params.get("inputResponses")), _QUESTION))
 
 
-def _question(approval: Approval) -> dict[str, object]:
+def choice_in(result: object) -> Choice:
+    """Return the choice in a form's result. Accepting without choosing approves nothing."""
+    chosen = results.text_at(result, "content.choice") if results.text_at(result, "action") == "accept" else ""
+    return next((choice for choice in Choice if choice == chosen), Choice.DENY)
+
+
+def form(approval: Approval) -> dict[str, object]:
+    """Return the parameters of the request that shows a call."""
     tool = approval.tool
     facts = [("Tool", f"{one_line(tool.name)} ({', '.join(tool.badges)})"), ("Account", one_line(approval.account))]
     facts += [("Space", label(approval.space))] if approval.space else []
@@ -91,11 +71,5 @@ def _question(approval: Approval) -> dict[str, object]:
 
 
 def _entry(name: str, value: str) -> str:
-    """A bar marks each further line, so that none can pass for Keyspan's own."""
+    """Format a value, with a bar before each further line so that none can pass for Keyspan's own."""
     return f"{name}: " + visible(value).replace("\n", "\n    | ")
-
-
-def _choice(result: object) -> Choice:
-    """Accepting without choosing approves nothing."""
-    chosen = results.text_at(result, "content.choice") if results.text_at(result, "action") == "accept" else ""
-    return next((choice for choice in Choice if choice == chosen), Choice.DENY)

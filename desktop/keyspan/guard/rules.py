@@ -1,82 +1,64 @@
-"""Decides whether a tool runs, asks or is refused. No I/O."""
+"""Finds the user's rule for a tool, and edits a connection's rules."""
 
 import glob
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
 
-from keyspan.mcp.tools import MAX_TOOLS, Tool
-from keyspan.model import Choice, Rule
+from msgspec.structs import replace
 
-BY_RULE = "your rule"
+from keyspan.config.file import ConnectionConfig
+from keyspan.errors import Problem
+from keyspan.mcp.tools import MAX_TOOLS
+from keyspan.model import Rule
+
 _WILDCARDS = re.compile(r"[*?]|\[.+?\]")
-_STRICTNESS = [Rule.ALLOW, Rule.ASK, Rule.DENY]
+_MOST_CHANGES = 1000
+"""Editing config.toml takes time that grows with the square of this."""
 
 
-class Verdict(NamedTuple):
-    rule: Rule
-    reason: str
-    pattern: str | None = None
+class Rules:
+    """A connection's rules, by a tool's name or a glob."""
 
-
-class Globs:
-    """Finds the best of thousands of globs, by trying only those whose fixed start fits the name."""
-
-    def __init__(self, patterns: Iterable[str]) -> None:
-        """`patterns` come best first."""
-        self._by_start: dict[str, list[tuple[int, str]]] = {}
-        for place, pattern in enumerate(patterns):
-            self._by_start.setdefault(_WILDCARDS.split(pattern)[0], []).append((place, pattern))
-        self._lengths = {len(start) for start in self._by_start}
-
-    def best(self, name: str) -> str | None:
-        candidates = sorted(found for length in self._lengths for found in self._by_start.get(name[:length], ()))
-        return next((pattern for _, pattern in candidates if fnmatchcase(name, pattern)), None)
-
-
-class Rulebook:
-    def __init__(self, rules: Mapping[str, Rule], approved: Mapping[str, str], reserved: Collection[str]) -> None:
+    def __init__(self, rules: Mapping[str, Rule]) -> None:
         self._rules = rules
-        self._approved = approved
-        self._reserved = reserved
-        self._globs = Globs(sorted(filter(_WILDCARDS.search, rules), key=self._specificity, reverse=True))
-        self._pattern = lru_cache(MAX_TOOLS)(self._most_specific)
+        self._globs = sorted(filter(_WILDCARDS.search, rules), key=self._specificity, reverse=True)
+        self.match = lru_cache(MAX_TOOLS)(self._match)
+        """Returns the most specific pattern for a tool's name and its rule, or two Nones."""
 
-    def decide(self, tool: Tool, *, newly_read_only: bool = False) -> Verdict:
-        pattern = self._pattern(tool.name) if self._rules else None
-        rule = self._rules[pattern] if pattern else None
-        if rule is Rule.DENY:
-            return Verdict(rule, BY_RULE, pattern)
-        if tool.name in self._reserved and not (rule is Rule.ALLOW and pattern == glob.escape(tool.name)):
-            return Verdict(Rule.ASK, "reserved for a person", pattern)
-        if rule is not Rule.ALLOW and (digest := self._approved.get(tool.name)):
-            if digest == tool.digest:
-                return Verdict(Rule.ALLOW, "always allowed", pattern)
-            return Verdict(Rule.ASK, "changed since you allowed it", pattern)
-        if rule:
-            return Verdict(rule, BY_RULE, pattern)
-        if tool.read_only:
-            return Verdict(Rule.ASK, "newly read-only") if newly_read_only else Verdict(Rule.ALLOW, "read-only")
-        if tool.destructive:
-            return Verdict(Rule.ASK, "destructive")
-        return Verdict(Rule.ASK, "can change things" if is_labelled(tool) else "not labelled")
-
-    def denies(self, name: str) -> bool:
-        return self._rules.get(self._pattern(name) or "") is Rule.DENY
-
-    def choices(self, tool: Tool) -> list[Choice]:
-        return [Choice.DENY, Choice.ONCE] if tool.destructive or tool.name in self._reserved else list(Choice)
-
-    def _most_specific(self, name: str) -> str | None:
-        exact = glob.escape(name)
-        return exact if exact in self._rules else self._globs.best(name)
+    def _match(self, name: str) -> tuple[str, Rule] | tuple[None, None]:
+        matching = (pattern for pattern in self._globs if fnmatchcase(name, pattern))
+        pattern = exact if (exact := glob.escape(name)) in self._rules else next(matching, None)
+        return (None, None) if pattern is None else (pattern, self._rules[pattern])
 
     def _specificity(self, pattern: str) -> tuple[int, int, int]:
         """More fixed characters win, then fewer stars; a tie goes to the stricter rule."""
-        return len(_WILDCARDS.sub("", pattern)), -pattern.count("*"), _STRICTNESS.index(self._rules[pattern])
+        return len(_WILDCARDS.sub("", pattern)), -pattern.count("*"), list(Rule).index(self._rules[pattern])
 
 
-def is_labelled(tool: Tool) -> bool:
-    return any(isinstance(tool.annotations.get(hint), bool) for hint in ("readOnlyHint", "destructiveHint"))
+def with_rules(entry: ConnectionConfig, changes: Mapping[str, Rule | None]) -> ConnectionConfig:
+    """Set rules, or remove those given as None. This also ends "Always allow" for the tools that they restrict."""
+    if any(not pattern.strip() for pattern in changes):
+        raise Problem("A rule needs a tool's name or a glob.", "For example: 'delete_*'")
+    if len(changes) > _MOST_CHANGES:
+        raise Problem(f"At most {_MOST_CHANGES:,} rules can be changed at once.", "Use a glob, such as 'delete_*'.")
+    stricter = Rules({pattern: rule for pattern, rule in changes.items() if rule and rule is not Rule.ALLOW})
+    ended = {name for name in entry.approved if glob.escape(name) in changes or stricter.match(name)[0]}
+    rules = {pattern: rule for pattern, rule in {**entry.rules, **changes}.items() if rule}
+    return replace(entry, rules=rules, approved={k: v for k, v in entry.approved.items() if k not in ended})
+
+
+def is_asking(entry: ConnectionConfig) -> bool:
+    """Whether Keyspan's prompts are on. Off is the rule `"*" = "allow"`."""
+    return entry.rules.get("*") is not Rule.ALLOW
+
+
+def with_asking(entry: ConnectionConfig, asking: bool) -> ConnectionConfig:
+    """Turn the prompts on or off, and never touch a stricter rule."""
+    if (rule := entry.rules.get("*")) in (None, Rule.ALLOW):
+        return with_rules(entry, {"*": None if asking else Rule.ALLOW})
+    if not asking:
+        what = f"Asking was left on, because turning it off would replace your rule '*' = {rule}."
+        raise Problem(what, "Remove that rule first, if you mean to.")
+    return entry

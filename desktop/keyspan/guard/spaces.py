@@ -1,155 +1,98 @@
-"""One account's spaces, and which of them calls go to."""
+"""Lists an account's spaces, and points a call at one of them."""
 
-import asyncio
-from collections.abc import Callable
+import re
+from collections.abc import Mapping
 
-import msgspec
+from msgspec import Raw
 
 from keyspan.config.catalog import SpaceSource
-from keyspan.config.file import ConfigFile
 from keyspan.config.resolve import ResolvedConnection
-from keyspan.errors import Problem, Unavailable
-from keyspan.guard import targeting
-from keyspan.mcp import results
+from keyspan.errors import Problem
+from keyspan.mcp import codec, results
 from keyspan.mcp.messages import Message
+from keyspan.mcp.tools import Tool, not_an_object, properties, schema_parts
 from keyspan.model import Space
-from keyspan.storage.database import Database
-from keyspan.text import one_line, suggestion
-from keyspan.upstream.client import Link
-from keyspan.upstream.replies import Rejected
+from keyspan.text import one_line
 
-_OWN_CALL_SECONDS = 20
+_MOST_NAMED = 50
 
 
-async def own_call(link: Link, tool: str, like: Message | None = None) -> Message:
-    """Call a tool that the catalog names. It needs no approval, since no model chose it or its arguments."""
-    try:
-        async with asyncio.timeout(_OWN_CALL_SECONDS):
-            answer = await link.request(link.own_request("tools/call", {"name": tool, "arguments": {}}, like))
-    except TimeoutError:
-        raise Unavailable(f"The server did not answer {tool}.", "Try again later.") from None
-    except Rejected as rejected:
-        raise Problem(f"{tool} failed. {rejected.what}", rejected.remedy) from None
-    if answer.error is not None or answer.tool_failed:
-        raise Problem(f"{tool} failed: {one_line(results.for_people(answer))}", "Try again later.")
-    return answer
+def source_of(config: ResolvedConnection) -> SpaceSource:
+    """Return how a connection's spaces are listed, or raise if it has none."""
+    if not config.provider.spaces:
+        advice = "If it has them, name its catalog entry with --provider, or write one with a [spaces] table."
+        raise Problem(f"Keyspan knows of no spaces for {config.name}.", advice)
+    return config.provider.spaces
 
 
 def read_spaces(answer: Message, source: SpaceSource) -> list[Space]:
+    """Return the spaces in the result of the tool that lists them."""
     if (listed := results.items_at(answer, source.items)) is None:
         raise Problem(f"The result of {source.tool} holds no list of spaces.", "Check the provider's catalog entry.")
     names = {results.text_at(item, source.id): results.text_at(item, source.name) for item in listed}
     return [Space(id=space_id, name=name or space_id) for space_id, name in names.items() if space_id]
 
 
-class Spaces:
-    def __init__(
-        self, profile: ResolvedConnection, database: Database, config: ConfigFile, on_change: Callable[[], None]
-    ) -> None:
-        self.profile = profile
-        self._database = database
-        self._config = config
-        self._on_change = on_change
-        self.known: list[Space] | None = None
-        """None until they have been listed."""
-        self._is_unlistable = False
-        if profile.provider.spaces:
-            query = "SELECT spaces FROM spaces WHERE connection = ? AND url = ?"
-            for [saved] in database.read(query, profile.name, profile.entry.url):
-                self.known = msgspec.json.decode(saved, type=list[Space])
-
-    @property
-    def chosen(self) -> Space | None:
-        return self._find(self.profile.entry.space)
-
-    @property
-    def needs_choice(self) -> bool:
-        return bool(self.profile.provider.spaces and self.known) and self.chosen is None
-
-    def target(self, pinned: str | None) -> Space | None:
-        return self._find(pinned) if pinned else self.chosen
-
-    async def look_up(self, pinned: str | None, link: Link, like: Message) -> Space | None:
-        """Return `target`, listing the spaces if there is none. The user's id is trusted if they cannot be listed."""
-        if not self.target(pinned):
-            await self.refresh(link, like)
-        elif self.known is None and not self._is_unlistable:
-            try:
-                await self.refresh(link, like)
-            except Problem:
-                self._is_unlistable = True
-        return self.target(pinned)
-
-    async def refresh(self, link: Link, like: Message | None = None) -> None:
-        source = self.source()
-        self.learn(read_spaces(await own_call(link, source.tool, like), source))
-
-    def learn(self, spaces: list[Space]) -> None:
-        """A lone space is chosen silently, but never in place of one that has vanished."""
-        if spaces != self.known:
-            self.known = spaces
-            row = (self.profile.name, self.profile.entry.url, msgspec.json.encode(spaces))
-            self._database.write("REPLACE INTO spaces VALUES (?, ?, ?)", row)
-        if len(spaces) == 1 and self.profile.entry.space is None:
-            self._config.change(self.profile.name, space=spaces[0].id)
-        self._on_change()
-
-    def match(self, typed: str) -> Space | None:
-        return space_called(typed, self.known or [])
-
-    def id_of(self, typed: str) -> str:
-        if not self.known:
-            return typed
-        if found := self.match(typed):
-            return found.id
-        name, close = self.profile.name, suggestion(typed, [space.id for space in self.known])
-        raise Problem(
-            f"{name} has no one space called '{one_line(typed)}'.{close}",
-            f"`keyspan space {name}` lists their ids afresh.",
-        )
-
-    def choose(self, typed: str) -> None:
-        if not (space := self.match(typed)):
-            raise Problem(f"{self.profile.name} has no space '{one_line(typed)}'.", self.candidates())
-        self._config.change(self.profile.name, space=space.id)
-        self._on_change()
-
-    def source(self) -> SpaceSource:
-        if not (source := self.profile.provider.spaces):
-            raise no_spaces(self.profile)
-        return source
-
-    def candidates(self) -> str:
-        return targeting.candidates(self.known or [])
-
-    def why_none(self, pinned: str | None) -> tuple[str, str]:
-        """Return why there is no space to call in, and the remedy."""
-        name, wanted = self.profile.name, pinned or self.profile.entry.space
-        what = f"This account has no space with the id '{one_line(wanted)}'." if wanted else "No space has been chosen."
-        choose = f"choose one in Keyspan, or to run: keyspan space {name} ID"
-        remedy = "correct --space in this assistant's config." if pinned else choose
-        return f"{what} {self.candidates()}", f"Ask the user to {remedy}"
-
-    def _find(self, space_id: str | None) -> Space | None:
-        if space_id is None or not self.profile.provider.spaces:
-            return None
-        if self.known is None:
-            return Space(id=space_id, name=space_id)
-        return next((space for space in self.known if space.id == space_id), None)
-
-
-def no_spaces(profile: ResolvedConnection) -> Problem:
-    return Problem(
-        f"Keyspan knows of no spaces for {profile.name}.",
-        "If it has them, name its catalog entry with --provider, or write one with a [spaces] table.",
-    )
-
-
 def space_called(typed: str, spaces: list[Space]) -> Space | None:
-    """By id, or by a name that only one has."""
+    """Return the space with this id, or the only one with this name."""
     found = (
         [space for space in spaces if space.id == typed]
         or [space for space in spaces if space.name == typed]
         or [space for space in spaces if space.name.casefold() == typed.casefold()]
     )
     return found[0] if len(found) == 1 else None
+
+
+def is_scoped(tool: Tool, arguments: Mapping[str, Raw], source: SpaceSource) -> bool:
+    """Whether a call takes or names a space."""
+    return source.argument in tool.arguments or bool(_spellings(arguments, source))
+
+
+def names_another(arguments: Mapping[str, Raw], source: SpaceSource, space: Space) -> bool:
+    """Whether a call names any other space than this one."""
+    named = (codec.decode(arguments[name]) for name in _spellings(arguments, source))
+    return any(value not in (None, "") and str(value) != space.id for value in named)
+
+
+def fill_in(request: Message, tool: Tool, source: SpaceSource, space: Space) -> Message:
+    """Return the call with the space's id as its argument."""
+    given = request.params.get("arguments")
+    if given and bytes(memoryview(given)[:1]) not in (b"{", b"n"):
+        raise not_an_object()
+    arguments = codec.members(given)
+    for name in _spellings(arguments, source):
+        del arguments[name]
+    is_number = re.fullmatch(r"0|[1-9][0-9]*", space.id) and _takes_numbers(tool, source.argument)
+    return request.with_params(arguments={**arguments, source.argument: Raw(space.id) if is_number else space.id})
+
+
+def optional_schema(tool: Tool, source: SpaceSource) -> object:
+    """Return the tool's input schema with the space no longer required."""
+    schema = tool.field("inputSchema")
+    for part in schema_parts(schema):
+        if isinstance(required := part.get("required"), list) and source.argument in required:
+            part["required"] = [name for name in required if name != source.argument]
+    return schema
+
+
+def label(space: Space) -> str:
+    """Return a space's name and id, for a message."""
+    return one_line(space.id if space.name == space.id else f"{space.name} ({space.id})")
+
+
+def candidates(spaces: list[Space] | None) -> str:
+    """Return the sentence that names an account's spaces."""
+    if not spaces:
+        return "The account has no space."
+    more = f", and {len(spaces) - _MOST_NAMED} more" if len(spaces) > _MOST_NAMED else ""
+    return f"The spaces are: {', '.join(map(label, spaces[:_MOST_NAMED]))}{more}."
+
+
+def _spellings(arguments: Mapping[str, Raw], source: SpaceSource) -> list[str]:
+    """Return the keys that name the space. Some servers match keys whatever their case."""
+    return [name for name in arguments if name.casefold() == source.argument.casefold()]
+
+
+def _takes_numbers(tool: Tool, argument: str) -> bool:
+    described = [properties(part).get(argument) for part in schema_parts(tool.field("inputSchema"))]
+    return any(isinstance(schema, dict) and schema.get("type") in ("integer", "number") for schema in described)

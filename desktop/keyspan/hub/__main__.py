@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from filelock import FileLock, Timeout
 
@@ -15,26 +15,28 @@ _HANDOVER_SECONDS = 60
 """A hub that is stopping first finishes any refresh."""
 
 
-def main() -> None:
+def main(**limits: Any) -> None:
+    """Become the hub, unless one is running. `limits` replace the defaults in `Limits`."""
     _detach()
-    verdict = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    pipe = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     try:
         lock = _become_the_hub()
     except OSError as error:
-        _tell(verdict, f"{error.filename or home()} cannot be used: {error.strerror or error}. Check its permissions.")
+        _report(pipe, f"{error.filename or home()} cannot be used: {error.strerror or error}. Check its permissions.")
         return
     if not lock:
-        _tell(verdict, "ready")
+        _report(pipe, "ready")
         return
     from keyspan.hub.daemon import run  # Slow to import, so only the winner of a race does.
+    from keyspan.limits import Limits
 
-    run(lambda line: _tell(verdict, line))
+    run(Limits(**limits), lambda line: _report(pipe, line))
     os._exit(0)  # A thread may still be waiting on a keychain's dialog.
 
 
 def _detach() -> None:
-    """Some assistants end every descendant, so the hub carries on in a process whose parent is gone."""
+    """Carry on in a process whose parent is gone, since some assistants end every descendant."""
     if sys.platform == "win32":
         if "--detached" not in sys.argv:
             from keyspan.system.programs import spawn
@@ -46,7 +48,7 @@ def _detach() -> None:
 
 
 def _become_the_hub() -> FileLock | None:
-    """Return None once another hub is listening."""
+    """Take the hub's lock, or return None once another hub is listening."""
     for folder in (home(), run_folder(), log_folder()):
         os.makedirs(folder, mode=0o700, exist_ok=True)
     os.chmod(run_folder(), 0o700)
@@ -66,11 +68,11 @@ def _become_the_hub() -> FileLock | None:
     raise TimeoutError("another hub holds its lock and does not answer")
 
 
-def _tell(verdict: IO[str], line: str) -> None:
-    if not verdict.closed:
+def _report(pipe: IO[str], line: str) -> None:
+    if not pipe.closed:
         try:
-            with verdict:
-                print(line, file=verdict)
+            with pipe:
+                print(line, file=pipe)
         except OSError:  # Whoever asked has gone, but others may come.
             return
 

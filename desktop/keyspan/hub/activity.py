@@ -1,68 +1,57 @@
-"""A bounded record of calls and sign-ins. It holds no argument and no result."""
+"""A bounded log of calls and sign-ins. It holds no argument and no result."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
-import msgspec
-
-from keyspan.guard.calls import Call
 from keyspan.ipc.requests import ReadActivity
 from keyspan.ipc.views import Activity
 from keyspan.storage.database import Database, Row
 
-MAX_ROWS = 100_000
 _BATCH_SECONDS = 0.2
 _TEXT_LIMIT = 200
-# One statement for a batch: row by row, the writing thread would take the interpreter from the loop for each.
-_COLUMNS = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(Activity.__struct_fields__)))
-_INSERT = f"INSERT INTO activity SELECT {_COLUMNS} FROM json_each(?)"
 
 
 class ActivityLog:
-    def __init__(self, database: Database, on_change: Callable[[], None]) -> None:
+    """Writes rows in batches, and keeps the newest `most_rows`."""
+
+    def __init__(self, database: Database, most_rows: int, on_change: Callable[[], None]) -> None:
+        self.latest = database.last_activity_id()
         self._database = database
+        self._most_rows = most_rows
         self._on_change = on_change
         self._batch: list[Row] = []
-        self._last_use: dict[str, tuple[float | None, str]] = {}
-        self.latest: int = next((row[0] for row in database.read("SELECT max(id) FROM activity")), 0) or 0
+        self._last_calls: dict[str, Row] = {}
 
-    def record_call(self, connection: str, call: Call, outcome: str) -> None:
-        now, assistant = time.time(), call.caller.name
-        space = call.space.name[:_TEXT_LIMIT] if call.space else ""
-        duration = round((time.monotonic() - call.started) * 1000, 1)
-        self._last_use[connection] = now, assistant
-        self._add(now, assistant, connection, space, call.name[:_TEXT_LIMIT] or "?", call.decision, duration, outcome)
+    def record_call(
+        self, connection: str, assistant: str, space: str, tool: str, decision: str, seconds: float, outcome: str
+    ) -> None:
+        """Add a tool call."""
+        self._last_calls[connection] = time.time(), assistant
+        tool, milliseconds = tool[:_TEXT_LIMIT] or "?", round(seconds * 1000, 1)
+        self._add(assistant, connection, space[:_TEXT_LIMIT], tool, decision, milliseconds, outcome)
 
-    def record_event(self, connection: str, outcome: str) -> None:
-        self._add(time.time(), "", connection, "", "", "", None, outcome[:_TEXT_LIMIT])
+    def record_event(self, connection: str, event: str) -> None:
+        """Add a sign-in event."""
+        self._add("", connection, "", "", "", None, event[:_TEXT_LIMIT])
 
-    def last_use(self, connection: str) -> tuple[float | None, str]:
-        if connection not in self._last_use:
-            query = "SELECT time, assistant FROM activity WHERE connection = ? AND tool != '' ORDER BY id DESC LIMIT 1"
-            rows = self._database.read(query, connection)
-            self._last_use[connection] = (rows[0][0], rows[0][1]) if rows else (None, "")
-        return self._last_use[connection]
+    def last_call(self, connection: str) -> Row:
+        """Return the time of a connection's newest call, and the assistant that made it."""
+        if connection not in self._last_calls:
+            self._last_calls[connection] = self._database.last_call(connection) or (None, "")
+        return self._last_calls[connection]
 
     async def read(self, wanted: ReadActivity) -> list[Activity]:
+        """Return the rows that match, newest first."""
         self.flush()
-        filters = {
-            "connection = ?": wanted.name,
-            "id > ?": wanted.after,
-            "id < ?": wanted.before,
-            "instr(lower(assistant || ' ' || space || ' ' || tool || ' ' || decision || ' ' || outcome), lower(?))": (
-                wanted.search or None
-            ),
-        }
-        used = {condition: value for condition, value in filters.items() if value is not None}
-        query = f"SELECT * FROM activity WHERE {' AND '.join(['1', *used])} ORDER BY id DESC LIMIT ?"
-        rows = await self._database.search(query, *used.values(), max(min(wanted.limit, MAX_ROWS), 0))
+        limit = max(min(wanted.limit, self._most_rows), 0)
+        rows = await self._database.activity(wanted.name, wanted.search, wanted.after, wanted.before, limit)
         return [Activity(**dict(zip(Activity.__struct_fields__, row, strict=True))) for row in rows]
 
     def flush(self) -> None:
+        """Write the batch now."""
         if self._batch:
-            self._database.write(_INSERT, (msgspec.json.encode(self._batch).decode(),))
-            self._database.write("DELETE FROM activity WHERE id <= ?", (self.latest - MAX_ROWS,))
+            self._database.add_activity(self._batch, delete_up_to=self.latest - self._most_rows)
             self._batch.clear()
             self._on_change()
 
@@ -70,4 +59,4 @@ class ActivityLog:
         if not self._batch:
             asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.flush)
         self.latest += 1
-        self._batch.append((self.latest, *values))
+        self._batch.append((self.latest, time.time(), *values))

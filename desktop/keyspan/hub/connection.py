@@ -1,219 +1,215 @@
-"""One connection while the hub runs: its credentials, its server, its guard, and whoever is attached to it."""
+"""One connection while the hub runs: its current configuration, its credentials, and one replaceable account."""
 
 import math
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-import msgspec
+from msgspec.structs import replace
 
-from keyspan.auth import schedule
 from keyspan.auth.authenticator import Authenticator
-from keyspan.auth.lease import Lease
-from keyspan.auth.record import Record, with_secrets
-from keyspan.auth.replacement import keep_untried, keep_verified
-from keyspan.auth.revocation import revoke
-from keyspan.auth.secrets.index import SignInState
-from keyspan.auth.state import Change, Status
+from keyspan.auth.secrets.store import SecretStore
+from keyspan.auth.state import Event, Status
+from keyspan.config.file import ConfigFile, ConnectionConfig
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
-from keyspan.guard.consent import Consent
-from keyspan.guard.gate import Gate
-from keyspan.guard.policy import Policy
-from keyspan.guard.spaces import Spaces
-from keyspan.hub.desk import Desk
-from keyspan.hub.services import Services
-from keyspan.hub.sign_in import Wish
-from keyspan.hub.survey import Findings
-from keyspan.ipc.views import Revocation
-from keyspan.mcp.protocol import FEATURES
-from keyspan.model import AuthMethod, Rule, Secrets
-from keyspan.upstream.client import OWN_HELLO
+from keyspan.guard import spaces
+from keyspan.guard.decide import Policy
+from keyspan.hub.account import Account, changes_tools
+from keyspan.hub.activity import ActivityLog
+from keyspan.limits import Limits
+from keyspan.mcp.messages import Message
+from keyspan.mcp.tools import ListResult
+from keyspan.model import Space
+from keyspan.net.route import Routing
+from keyspan.storage.database import Database
+from keyspan.text import one_line
+from keyspan.upstream.client import Upstream
 from keyspan.upstream.endpoint import Endpoint
-from keyspan.upstream.list_cache import ListCache, flavour
 
-if TYPE_CHECKING:
-    from keyspan.hub.attachment import Attachment
 
-_KEPT_FIELDS = ("url", "rules", "approved", "space")
-_ACCOUNTS_OWN: dict[str, object] = {"space": None, "approved": {}}
+class Change(Enum):
+    """What a connection tells its clients."""
+
+    RULES = auto()
+    """The rules now offer other tools."""
+    REMOVED = auto()
+    CREDENTIALS = auto()
+    """Sessions were made under credentials that no longer hold."""
+    LISTS = auto()
+    ACCOUNT = auto()
+
+
+class Client(Protocol):
+    """An assistant or a front end that is using a connection."""
+
+    @property
+    def assistant_name(self) -> str | None:
+        """None for a front end."""
+
+    def follow(self, change: Change) -> None:
+        """React to a change of the connection."""
 
 
 class Connection:
-    def __init__(self, profile: ResolvedConnection, services: Services) -> None:
-        self.profile = profile
-        self.services = services
-        self.keeper = Authenticator(profile, services.vault, services.routing, services.changed, self.log)
-        self.desk = Desk(self)
-        self.attachments: set[Attachment] = set()
-        self.advice = ""
+    """One connection. Its authenticator outlives accounts, since it is what switches between them atomically."""
+
+    def __init__(
+        self,
+        config: ResolvedConnection,
+        *,
+        config_file: ConfigFile,
+        database: Database,
+        secrets: SecretStore,
+        routing: Routing,
+        activity: ActivityLog,
+        limits: Limits,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.name = config.name
+        self.config = config
+        self.authenticator = Authenticator(lambda: self.config, secrets, routing, on_change, self.log)
+        self.clients: set[Client] = set()
+        self.advice: Problem | None = None
         """What a server's error has shown that the user should do."""
-        self.is_gone = False
-        self._noticed_at = 0.0
-        self._lease = Lease(self.keeper)
+        self.is_removed = False
+        self._config_file = config_file
+        self._database = database
+        self._activity = activity
+        self._on_change = on_change
+        self._new_endpoint = partial(Endpoint, routing=routing, limits=limits, on_change=on_change)
         self._endpoints: list[Endpoint] = []
-        """Calls in flight finish on an earlier one."""
-        self._start_afresh()
+        """Calls in flight finish on an earlier account's."""
+        self._announced_at = 0.0
+        self._replace_account()
+
+    @property
+    def policy(self) -> Policy:
+        """What decides its calls."""
+        return self.account.policy(self.config)
 
     @property
     def is_first_use(self) -> bool:
-        return not self._standing.used
+        """Whether nobody has signed in to it or listed its tools yet."""
+        return not self.authenticator.state.used
 
-    def adopt(self, profile: ResolvedConnection) -> None:
+    @property
+    def needs_space(self) -> bool:
+        """Whether it has spaces, and none of them is chosen."""
+        return bool(self.config.provider.spaces and self.account.spaces) and self.space() is None
+
+    def apply(self, config: ResolvedConnection) -> None:
         """Follow a change to config.toml or the catalog."""
-        old, self.profile = self.profile, profile
-        self.keeper.adopt(profile)
-        if old.entry.url != profile.entry.url:
-            self._start_afresh()
-            return
-        self.policy.adopt(profile)
-        self.spaces.profile = profile
-        rules = [(each.entry.rules, each.provider.spaces) for each in (old, profile)]
-        if rules[0] != rules[1] and any(Rule.DENY in each.values() or source for each, source in rules):
-            for attachment in self.attachments:
-                attachment.presentation_changed()
+        old, self.config = self.config, config
+        self.authenticator.invalidate()
+        if old.entry.url != config.entry.url:
+            self._replace_account()
+        elif (old.entry.rules, old.provider.spaces) != (config.entry.rules, config.provider.spaces) and (
+            changes_tools(old) or changes_tools(config)
+        ):
+            self.tell_clients(Change.RULES)
 
-    def withdraw(self) -> None:
-        """Follow its removal from config.toml. Sessions stay, since an editor may be halfway through saving."""
-        self.is_gone = True
-        for attachment in self.attachments:
-            attachment.link.end_listens()
+    def save(self, entry: ConnectionConfig) -> None:
+        """Write what differs from its current entry to config.toml, and apply it."""
+        old = self.config.entry
+        changes = {
+            key: getattr(entry, key) for key in entry.__struct_fields__ if getattr(entry, key) != getattr(old, key)
+        }
+        self._config_file.change(self.name, **changes)
+        self.apply(replace(self.config, entry=entry))
 
-    async def accept(self, wish: Wish, record: Record, findings: Findings, *, another_account: bool) -> None:
-        """Put a verified sign-in in force."""
+    def switch(self, config: ResolvedConnection, *, is_another_account: bool) -> None:
+        """Save the settings that go with new credentials. It never waits, so no call meets half of the change.
 
-        def prepare() -> None:
-            self._switch_over(wish.profile, another_account=another_account)
-            self._take_in(findings, keep_sessions=bool(wish.need and wish.need.status == 403))
+        config.toml may have been edited since `config` was made. If that rules the credentials out, nothing changes.
+        """
+        if not (now := self._config_file.read().connections.get(self.name)):
+            raise Problem(f"{self.name} was removed during the sign-in.", "Connect again.")
+        if now.url != config.entry.url:
+            raise Problem(f"The URL of {self.name} was changed during the sign-in.", "Sign in again.")
+        space, approved = (None, {}) if is_another_account else (now.space, now.approved)
+        entry = replace(config.entry, rules=now.rules, space=space, approved=approved)
+        self._config_file.save(self.name, entry)
+        self.apply(replace(config, entry=entry))
+        if is_another_account:
+            self._database.forget(self.name)
+            self._replace_account()
 
-        await keep_verified(
-            self.keeper,
-            record,
-            prepare,
-            account_id=findings.account_id,
-            account=findings.account,
-            by_user=wish.need is None,
-            is_another=another_account,
-        )
-        self.advice = ""
-        self.log("connected" if self._standing.status is Status.OPEN else "signed in")
+    def tell_clients(self, change: Change) -> None:
+        """Have every client follow a change."""
+        for client in list(self.clients):
+            client.follow(change)
 
-    async def reconfigure(self, profile: ResolvedConnection, secrets: Secrets) -> None:
-        """Save new settings and secrets, untried."""
-        if profile.entry == self.profile.entry and secrets == Secrets():
-            return
-        await self.desk.cancel()  # It would put back the settings that it began with.
-        if profile.entry.way is self.profile.entry.way and secrets == Secrets():
-            self._switch_over(profile, another_account=False)
-        else:
-            prepare = partial(self._switch_over, profile, another_account=await self._may_be_another(profile, secrets))
-            await keep_untried(self.keeper, profile, secrets, prepare)
+    def observe(self, tools: ListResult) -> None:
+        """Note the tools that the server lists, so that changes to them are reviewed."""
+        if self.account.history.observe(tools, self.policy):
+            self._on_change()
 
-    async def revoke(self, *, forget: bool = False) -> Revocation:
-        await self.desk.cancel()
-        self.desk.failure, self.advice = None, ""
-        outcome = await revoke(self.keeper, forget=forget)
-        for attachment in self.attachments:
-            attachment.link.retire()
-        self.services.approvals.drop_moot()
-        self.services.links.forget(self.profile.name)
-        self.log("revoked")
-        return outcome
+    def space(self, pinned: str | None = None) -> Space | None:
+        """Return the space that calls go to. Until the spaces have been listed, the user's id is trusted."""
+        space_id, known = pinned or self.config.entry.space, self.account.spaces
+        if space_id is None or not self.config.provider.spaces:
+            return None
+        if known is None:
+            return Space(id=space_id, name=space_id)
+        return next((space for space in known if space.id == space_id), None)
 
-    async def mark_used(self) -> None:
-        is_open = self._standing.status is Status.NEW and not self.profile.provider.tools.open
-        await self.keeper.locker.note(Change.FOUND_OPEN if is_open else None, used=True)
+    async def list_spaces(self, upstream: Upstream, client_context: Message | None = None) -> None:
+        """Ask the server for the account's spaces."""
+        account, source = self.account, spaces.source_of(self.config)
+        listed = spaces.read_spaces(await upstream.call_own_tool(source.tool, client_context), source)
+        if account is self.account:
+            self.set_spaces(listed)
+
+    def set_spaces(self, listed: list[Space]) -> None:
+        """Take the account's spaces. A lone one is chosen silently, but never in place of one that has vanished."""
+        self.account.save_spaces(listed)
+        if len(listed) == 1 and self.config.entry.space is None:
+            self.choose_space(listed[0].id)
+        self._on_change()
+
+    def choose_space(self, typed: str) -> None:
+        """Choose a listed space, by its id or name."""
+        if not (space := spaces.space_called(typed, self.account.spaces or [])):
+            raise Problem(f"{self.name} has no space '{one_line(typed)}'.", spaces.candidates(self.account.spaces))
+        self.save(replace(self.config.entry, space=space.id))
+
+    async def end_first_use(self) -> None:
+        """Note that an assistant has had its tools. If that took no sign-in, the server needs none."""
+        is_open = self.authenticator.state.status is Status.NEW and not self.config.provider.tools.open
+        await self.authenticator.update_state(Event.FOUND_OPEN if is_open else None, used=True)
 
     def due(self) -> float:
-        return min(self.keeper.due(bool(self.attachments)), self._next_notice())
+        """Return when `maintain` next has something to do."""
+        return min(self.authenticator.due(bool(self.clients)), self._next_announcement())
 
     async def maintain(self) -> None:
-        if time.time() >= self._next_notice():
-            self._noticed_at = time.time()
-            self.services.changed()
-        await self.keeper.maintain(bool(self.attachments))
+        """Refresh the token ahead of time, and tell front ends when the sign-in nears or reaches its end."""
+        if time.time() >= self._next_announcement():
+            self._announced_at = time.time()
+            self._on_change()
+        await self.authenticator.maintain(bool(self.clients))
 
     def log(self, event: str) -> None:
-        self.services.activity.record_event(self.profile.name, event)
+        """Add an event to the activity log."""
+        self._activity.record_event(self.name, event)
 
     async def close(self) -> None:
-        await self.desk.cancel()
-        await self.keeper.renewer.close()
+        """Store any refresh that is under way, and close the connections to the server."""
+        await self.authenticator.close()
         for endpoint in self._endpoints:
             await endpoint.close()
 
-    @property
-    def _standing(self) -> SignInState:
-        return self.keeper.locker.standing
+    def _next_announcement(self) -> float:
+        state = self.authenticator.state
+        moments = state.warning_time(self.config.provider.tokens), state.ends_at or 0
+        return min((moment for moment in moments if moment > self._announced_at), default=math.inf)
 
-    def _next_notice(self) -> float:
-        """Return when the passing of time next changes what front ends show."""
-        moments = schedule.warning(self._standing, self.profile.provider.tokens), self._standing.ends_at or 0
-        return min((moment for moment in moments if moment > self._noticed_at), default=math.inf)
-
-    async def _may_be_another(self, profile: ResolvedConnection, secrets: Secrets) -> bool:
-        """Whether an untried credential may be another account's, where accounts can be told apart at all."""
-        standing = self._standing
-        if not standing.account_id and (standing.status is Status.NEW or not self.profile.provider.account):
-            return False
-        if profile.entry.way is not self.profile.entry.way:
-            return True
-        old = await self.keeper.locker.basis(profile)
-        return profile.entry.way is AuthMethod.KEY and with_secrets(old, secrets) != old
-
-    def _switch_over(self, profile: ResolvedConnection, *, another_account: bool) -> None:
-        """Save the settings that go with a new credential. It never waits, so no call meets only some of the change.
-
-        config.toml may have been edited since `profile` was made. If that rules the credential out, nothing changes.
-        """
-        name, services = profile.name, self.services
-        services.reload()
-        if self.is_gone:
-            raise Problem(f"{name} was removed during the sign-in.", "Connect again.")
-        if self.profile.entry.url != profile.entry.url:
-            raise Problem(f"The URL of {name} was changed during the sign-in.", "Sign in again.")
-        changes = {k: v for k, v in msgspec.structs.asdict(profile.entry).items() if k not in _KEPT_FIELDS}
-        services.config.change(name, **changes, **(_ACCOUNTS_OWN if another_account else {}))
-        services.reload()
-        if another_account:
-            services.links.forget(name)
-            services.database.forget(name)
-            self._start_afresh()
-            services.approvals.drop_moot()
-
-    def _take_in(self, findings: Findings, *, keep_sessions: bool) -> None:
-        self.shelf.outdate(*FEATURES)
-        self.endpoint.report(None)
-        for method, result in findings.lists.items():
-            saved = self.shelf.put(method, flavour(None, OWN_HELLO), result, time.time())
-            if method == "tools/list":
-                self.policy.notice(saved.content)
-        if findings.spaces is not None:
-            with suppress(Problem):  # If config.toml cannot take a lone space, the user is told on choosing it.
-                self.spaces.learn(findings.spaces)
-        for attachment in self.attachments:
-            if not keep_sessions:
-                attachment.link.retire()
-            attachment.lists.check_again()
-
-    def _start_afresh(self) -> None:
-        """For another server or account, nothing that was learnt still holds."""
-        profile, services = self.profile, self.services
-        self._lease.is_over = True
-        self._lease = Lease(self.keeper)
-        self.endpoint = Endpoint(profile.entry.url, self._lease, services.routing, services.changed)
-        self._endpoints.append(self.endpoint)
-        self.shelf = ListCache(services.database, profile.name, profile.entry.url)
-        self.policy = Policy(profile, services.database, services.config, services.reload)
-        self.spaces = Spaces(profile, services.database, services.config, services.reload)
-        consent = Consent(self.policy, services.approvals, services.audience, self._account, self._is_withdrawn)
-        self.gate = Gate(self.policy, self.spaces, consent, services.links)
-        for attachment in self.attachments:
-            attachment.start_afresh()
-
-    def _account(self) -> str:
-        return self._standing.account
-
-    def _is_withdrawn(self, policy: Policy) -> bool:
-        return self.is_gone or policy is not self.policy or self._standing.status is Status.REVOKED
+    def _replace_account(self) -> None:
+        for endpoint in self._endpoints:
+            endpoint.is_replaced = True
+        self._endpoints.append(self._new_endpoint(self.config.entry.url, self.authenticator))
+        self.account = Account(self.config, self._endpoints[-1], self._database)
+        self.tell_clients(Change.ACCOUNT)

@@ -1,7 +1,8 @@
-"""The hub's life: it listens until it is stopped, outgrown or long idle, and then puts everything away."""
+"""Runs the hub: it listens until it is stopped, replaced by a newer one or long idle, and then stores everything."""
 
 import asyncio
 import gc
+import importlib.util
 import logging
 import os
 import signal
@@ -13,10 +14,10 @@ from pathlib import Path
 from keyspan import __version__
 from keyspan.errors import Problem
 from keyspan.hub.hub import Hub
-from keyspan.hub.scheduler import keep_up, lock_identity
-from keyspan.hub.sdk import defer_package_imports
-from keyspan.hub.server import Reception
+from keyspan.hub.scheduler import lock_identity, run_scheduler
+from keyspan.hub.server import Server
 from keyspan.ipc.listener import FrameProtocol, listen
+from keyspan.limits import Limits
 from keyspan.system.files import replace_file
 from keyspan.system.home import home, log_folder, run_folder
 
@@ -26,40 +27,46 @@ else:
     from uvloop import new_event_loop
 
 
-def run(tell: Callable[[str], None]) -> None:
+def run(limits: Limits, report: Callable[[str], None]) -> None:
+    """Run the hub in this process. `report` is given "ready", or why it cannot start."""
     _set_up_process()
-    defer_package_imports()
+    defer_sdk_imports()
     try:
-        new_event_loop().run_until_complete(_serve(tell))
+        new_event_loop().run_until_complete(_serve_with_signals(limits, report))
     except Problem as problem:
         logging.error("Cannot start: %s", problem)
-        tell(str(problem))
+        report(str(problem))
     except Exception:
         logging.exception("The hub failed")
 
 
-async def _serve(tell: Callable[[str], None]) -> None:
-    hub, lock = Hub(Path(home())), lock_identity()
-    reception = Reception(hub)
+async def _serve_with_signals(limits: Limits, report: Callable[[str], None]) -> None:
+    hub = Hub(Path(home()), limits)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, hub.stopping.set)
-    stop_listening = await listen(lambda: FrameProtocol(reception.greet))
-    tell("ready")
+    await serve(hub, lambda: report("ready"))
+
+
+async def serve(hub: Hub, on_ready: Callable[[], object]) -> None:
+    """Serve clients until `hub.stopping` is set, and then close the hub."""
+    server, lock = Server(hub), lock_identity()
+    stop_listening = await listen(lambda: FrameProtocol(server.accept))
+    on_ready()
     logging.info("Keyspan %s is listening, as process %d", __version__, os.getpid())
     # A tray app that is waiting for the next hub watches this folder.
     await asyncio.to_thread(replace_file, Path(run_folder(), "hub.pid"), b"%d\n" % os.getpid())
-    upkeep = asyncio.create_task(keep_up(hub, lock))
-    upkeep.add_done_callback(lambda _: hub.stopping.set())
+    scheduler = asyncio.create_task(run_scheduler(hub, lock))
+    scheduler.add_done_callback(lambda _: hub.stopping.set())
     await hub.stopping.wait()
     stop_listening()
     try:
-        await reception.close()
+        await server.close()
     finally:
         await hub.close()
     logging.info("Stopped")
-    if upkeep.done():
-        upkeep.result()
+    if scheduler.done():
+        scheduler.result()
 
 
 def _set_up_process() -> None:
@@ -76,3 +83,28 @@ def _set_up_process() -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         most = 10_240 if sys.platform == "darwin" else 65_536  # Each request in flight holds a socket.
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most if hard < 0 else min(hard, most)), hard))
+
+
+def defer_sdk_imports() -> None:
+    """Keep the SDK's client and server out of memory, which halves the cost of importing its OAuth steps.
+
+    These packages' `__init__` then runs only if something asks for one of their names.
+    """
+    for name in ("mcp", "mcp.client"):
+        _defer(name)
+
+
+def _defer(name: str) -> None:
+    spec = importlib.util.find_spec(name)
+    assert spec
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+
+    def load(attribute: str) -> object:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        assert spec.loader
+        del module.__dict__["__getattr__"]
+        spec.loader.exec_module(module)
+        return getattr(module, attribute)
+
+    module.__dict__["__getattr__"] = load

@@ -8,49 +8,51 @@ from pathlib import Path
 
 import msgspec
 
+from keyspan.errors import Problem
 from keyspan.ipc.stream import CA_VARIABLES, DESKTOP_VARIABLES, PROXY_VARIABLES
+from keyspan.storage.files import TooNew, Versioned, as_json, read_json
 from keyspan.system.files import replace_file
 
 _BUS = "DBUS_SESSION_BUS_ADDRESS"
 _FOR_THE_NETWORK = (*PROXY_VARIABLES, *CA_VARIABLES)
 
 
-class _Versioned(msgspec.Struct):
-    version: int = 1
-
-
-class _Remembered(_Versioned):
+class _Remembered(Versioned):
     local: dict[str, str] = {}
     ssh: dict[str, str] = {}
 
 
 class Desktop:
+    """Remembers the display, bus, browser and proxy variables that clients have sent, in desktop.json."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._remembered = _Remembered()
-        with suppress(OSError, msgspec.DecodeError):  # Clients will say it all again.
-            content = path.read_bytes()
-            self._remembered.version = msgspec.json.decode(content, type=_Versioned).version  # Whatever its shape.
-            self._remembered = msgspec.json.decode(content, type=_Remembered)
+        self._is_writable = True
+        try:
+            self._remembered = read_json(path, _Remembered)
+        except (Problem, msgspec.DecodeError) as error:  # Clients will say it all again.
+            self._is_writable = not isinstance(error, TooNew)
         self._apply()
 
     @property
     def variables(self) -> dict[str, str]:
+        """The variables in force. An SSH login's never replace a desktop's."""
         local = self._remembered.local
         return local if "DISPLAY" in local or "WAYLAND_DISPLAY" in local else self._remembered.ssh | local
 
-    def adopt(self, variables: dict[str, str], *, over_ssh: bool) -> None:
-        """A missing value replaces nothing."""
+    def remember(self, variables: dict[str, str], *, over_ssh: bool) -> None:
+        """Take a client's variables. A missing value replaces nothing."""
         known = self._remembered.ssh if over_ssh else self._remembered.local
         if not variables.items() <= known.items():
             known.update(variables)
-            if self._remembered.version == _Remembered().version:
+            if self._is_writable:
                 with suppress(OSError):
-                    replace_file(self._path, msgspec.json.format(msgspec.json.encode(self._remembered)))
+                    replace_file(self._path, as_json(self._remembered))
         self._apply()
 
     def _apply(self) -> None:
-        """The keychain, the browser and the tray app read the environment."""
+        """Put the variables into the hub's environment, where the keychain, the browser and the tray app read them."""
         variables = {name: value for name, value in self.variables.items() if name not in _FOR_THE_NETWORK}
         if sys.platform == "linux":
             socket = re.match(r"unix:path=([^,;%]+)", variables.get(_BUS, ""))

@@ -1,171 +1,89 @@
-"""Holds the connections, and keeps them in step with config.toml and the catalog."""
+"""Builds the hub's parts, and tells front ends and the scheduler when any of them changes."""
 
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from keyspan import background
 from keyspan.auth.secrets.store import SecretStore
-from keyspan.config.catalog import Catalog, Provider
-from keyspan.config.documents import mistake
-from keyspan.config.file import Config, ConfigFile, Settings
-from keyspan.config.resolve import ResolvedConnection, resolve, resolve_connection
-from keyspan.errors import Problem, unknown_connection
+from keyspan.config.file import ConfigFile, Settings
+from keyspan.errors import Problem
 from keyspan.guard.approvals import Approvals
-from keyspan.guard.links import Links
 from keyspan.hub.activity import ActivityLog
 from keyspan.hub.connection import Connection
-from keyspan.hub.front_ends import Audience
+from keyspan.hub.front_ends import FrontEnds
 from keyspan.hub.network import Network
-from keyspan.hub.services import Services
-from keyspan.model import Options
+from keyspan.hub.registry import Registry
+from keyspan.hub.sign_in.manager import SignInManager
+from keyspan.limits import Limits
 from keyspan.storage.database import Database
-
-if TYPE_CHECKING:
-    from keyspan.hub.conversation import Conversation
 
 _REDRAW_SECONDS = 0.02
 
 
 class Hub:
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        self.started = time.time()
-        self.stopping = asyncio.Event()
-        self.stirred = asyncio.Event()
-        """Set by every change, for the upkeep timer."""
-        self.conversations: set[Conversation] = set()
-        self.connections: dict[str, Connection] = {}
-        self.providers: dict[str, Provider] = {}
-        self.problem: Problem | None = None
-        """Set while a file has a mistake. Nothing is forwarded then, as the mistake may be in a rule."""
-        self.config = ConfigFile(home / "config.toml")
-        self._catalog = Catalog(home / "providers")
-        self._absent: dict[str, Connection] = {}
-        """Gone from config.toml, perhaps only while an editor saves it. A second copy would be a second refresher."""
-        self._applied: Config | None = None
-        self._redrawing: asyncio.TimerHandle | None = None
-        vault, database = SecretStore(home), Database(home / "state.sqlite")
-        self.network = Network(home, vault)
-        self.services = Services(
-            config=self.config,
-            database=database,
-            vault=vault,
-            routing=self.network.route,
-            audience=Audience(),
-            activity=ActivityLog(database, self.changed),
-            approvals=Approvals(self.changed),
-            links=Links(self.changed),
-            changed=self.changed,
-            reload=self._after_write,
-        )
-        with suppress(Problem):
-            self.reload()
-            background.start(vault.sweep())
+    """The state of one home, which `serve` and `control` act on."""
 
-    @property
-    def settings(self) -> Settings:
-        return self._applied.settings if self._applied else Settings()
+    def __init__(self, home: Path, limits: Limits) -> None:
+        self.home = home
+        self.limits = limits
+        self.started = time.time()
+        self.bridges = 0
+        self.stopping = asyncio.Event()
+        self.has_changed = asyncio.Event()
+        self._redrawing: asyncio.TimerHandle | None = None
+        self.secrets = SecretStore(home)
+        self.database = Database(home / "state.sqlite")
+        self.network = Network(home, self.secrets)
+        self.front_ends = FrontEnds(limits.tray_start)
+        self.activity = ActivityLog(self.database, limits.activity_rows, self.changed)
+        self.approvals = Approvals(limits.late_approval, self.changed)
+        self.sign_ins = SignInManager(self.secrets, self.network.route, self.front_ends, self.changed)
+        config_file = ConfigFile(home / "config.toml")
+        new_connection = partial(
+            Connection,
+            config_file=config_file,
+            database=self.database,
+            secrets=self.secrets,
+            routing=self.network.route,
+            activity=self.activity,
+            limits=limits,
+            on_change=self.changed,
+        )
+        self.registry = Registry(config_file, home / "providers", new_connection, self._use_settings)
+        with suppress(Problem):
+            self.registry.reload()
+            background.start(self.secrets.sweep())
 
     @property
     def is_busy(self) -> bool:
-        unfinished = any(each.desk.attempt or each.keeper.locker.unsaved for each in self.connections.values())
-        return bool(unfinished or self.conversations or self.services.audience.front_ends)
-
-    def follow_config(self) -> None:
-        """Cheap enough for every request: the catalog is looked at only if config.toml has changed."""
-        try:
-            is_current = self.config.read() is self._applied and not self.problem
-        except Problem:
-            is_current = False
-        if not is_current:
-            self.reload()
-
-    def connection(self, name: str) -> Connection:
-        self.follow_config()
-        if name not in self.connections:
-            raise unknown_connection(name, self.connections)
-        return self.connections[name]
-
-    def resolve(self, target: str, options: Options) -> ResolvedConnection:
-        self.reload()
-        return resolve(target, options, self.config.read().connections, self.providers)
-
-    def for_bridge(self, target: str, *, may_add: bool) -> Connection:
-        """A name must exist. Only a URL is added on first use, and not again once the user has removed it."""
-        if "://" not in target:
-            self.reload()
-            return self.connection(target)
-        profile = self.resolve(target, Options())
-        return self.ensure(profile) if may_add else self.connection(profile.name)
-
-    def ensure(self, profile: ResolvedConnection) -> Connection:
-        if profile.name not in self.connections:
-            self.config.save(profile.name, profile.entry)
-        return self.connection(profile.name)
-
-    def remove(self, name: str) -> None:
-        self.config.remove(name)
-        self.reload()
-        if removed := self._absent.pop(name, None):
-            background.start(removed.close())
-
-    def reload(self) -> None:
-        try:
-            config, providers = self.config.read(), self._catalog.read()
-            if config is not self._applied or providers is not self.providers:
-                self._apply(config, providers)
-        except Problem as problem:
-            if str(problem) != str(self.problem):
-                self.problem = problem
-                self.changed()
-            raise
-        if self.problem:
-            self.problem = None
-            self.changed()
+        """Whether it has a client, a sign-in under way, or a token that is not yet stored."""
+        unsaved = any(each.authenticator.unsaved for each in self.registry.connections.values())
+        return bool(self.bridges or self.front_ends.attached or self.sign_ins.attempts or unsaved)
 
     def changed(self) -> None:
-        self.stirred.set()
-        if self.services.audience.front_ends and not self._redrawing:
+        """Note a change to anything that front ends show. Changes come in bursts, so they are sent together."""
+        self.has_changed.set()
+        if (self.front_ends.attached or self.approvals.prompts) and not self._redrawing:
             self._redrawing = asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._redraw)
 
     async def close(self) -> None:
-        await asyncio.gather(*(connection.close() for connection in (self._absent | self.connections).values()))
-        await self.services.vault.sweep()
-        self.services.activity.flush()
-        self.services.database.close()
+        """Finish any refresh, and store everything."""
+        await asyncio.gather(*map(self.sign_ins.cancel, list(self.sign_ins.attempts)))
+        await self.registry.close()
+        await self.secrets.sweep()
+        self.activity.flush()
+        self.database.close()
 
-    def _after_write(self) -> None:
-        self.reload()
+    def _use_settings(self, settings: Settings) -> None:
+        self.network.use(settings)
+        self.secrets.key_path = self.network.path(settings.key_file) if settings.key_file else None
         self.changed()
 
     def _redraw(self) -> None:
+        self.approvals.drop_moot()
         self._redrawing = None
-        for front_end in self.services.audience.front_ends:
+        for front_end in self.front_ends.attached:
             front_end.redraw()
-
-    def _apply(self, config: Config, providers: dict[str, Provider]) -> None:
-        profiles = {}
-        for name, entry in config.connections.items():
-            try:
-                profiles[name] = resolve_connection(name, entry, providers)
-            except Problem as problem:
-                raise mistake(self.config.path, f"in [connections.{name}], {problem.what}") from None
-        self._applied, self.providers = config, providers
-        self.network.use(config.settings)
-        key_file = config.settings.key_file
-        self.services.vault.key_path = self.network.path(key_file) if key_file else None
-        self._absent |= self.connections
-        self.connections = {}
-        for name, profile in profiles.items():
-            connection = self._absent.pop(name) if name in self._absent else Connection(profile, self.services)
-            connection.is_gone = False
-            self.connections[name] = connection
-            if connection.profile != profile:
-                connection.adopt(profile)
-        for connection in self._absent.values():
-            connection.withdraw()
-        self.services.approvals.drop_moot()
-        self.changed()

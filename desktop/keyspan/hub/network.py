@@ -1,4 +1,4 @@
-"""Works out the route from the settings and the desktop's environment, and keeps proxies' passwords in the vault."""
+"""Works out the route from the settings and the desktop's environment, and stores proxies' passwords."""
 
 import os
 from contextlib import suppress
@@ -21,10 +21,12 @@ class _Password(Stored, frozen=True, kw_only=True):
 
 
 class Network:
-    def __init__(self, home: Path, vault: SecretStore) -> None:
+    """The proxy and the certificate authorities in force."""
+
+    def __init__(self, home: Path, secrets: SecretStore) -> None:
         self.desktop = Desktop(home / "desktop.json")
         self._home = home
-        self._vault = vault
+        self._secrets = secrets
         self._settings = Settings()
         self._passwords: dict[str, str] = {}
         self._route = Route()
@@ -38,7 +40,7 @@ class Network:
         return next(filter(None, map(self.desktop.variables.get, _PROXIES)), None)
 
     async def route(self) -> Route:
-        """Return the same object for as long as nothing changes, since connections are pooled by it."""
+        """Return the route. It is the same object until something changes, since connections are pooled by it."""
         while not self._is_current:
             proxy = self.proxy
             password = await self._password(proxy) if proxy else None
@@ -47,51 +49,56 @@ class Network:
                 proxy=proxy and with_password(proxy, password),
                 no_proxy=settings.no_proxy or variables.get("NO_PROXY", ""),
                 ca_file=str(self.path(settings.ca_file)) if settings.ca_file else None,
-                lent_ca_files=tuple(variables[name] for name in CA_VARIABLES if name in variables),
+                environment_ca_files=tuple(variables[name] for name in CA_VARIABLES if name in variables),
             )
             self._route = self._route if route == self._route else route
             self._is_current = proxy == self.proxy  # It may have changed while the keychain was asked.
         return self._route
 
     def path(self, setting: str) -> Path:
+        """Return the file that a setting names, which may be relative to the home."""
         return self._home / os.path.expanduser(setting)
 
     def use(self, settings: Settings) -> None:
+        """Apply the settings."""
         self._settings, self._is_current = settings, False
 
-    def adopt(self, hello: dict[str, str]) -> None:
+    def use_environment(self, hello: dict[str, str]) -> None:
+        """Apply the environment variables that a client sent in its hello."""
         variables = {name: hello[name] for name in DESKTOP_VARIABLES if name in hello}
         for name in _PROXIES:
             with suppress(Problem):  # No proxy, or one that does not speak HTTP.
                 variables[name], password = split_password(variables.pop(name, ""))
                 if password and self._passwords.get(variables[name]) != password:
                     self._passwords[variables[name]] = password
-                    background.start(self.keep_password(variables[name], password))
-        self.desktop.adopt(variables, over_ssh="ssh" in hello)
+                    background.start(self.store_password(variables[name], password))
+        self.desktop.remember(variables, over_ssh="ssh" in hello)
         self._is_current = False
 
     def has_password(self, proxy: str) -> bool:
-        return self._vault.holds(_slot(proxy))
+        """Whether a proxy's password is stored."""
+        return self._secrets.holds(_slot(proxy))
 
-    async def keep_password(self, proxy: str, password: str | None) -> None:
+    async def store_password(self, proxy: str, password: str | None) -> None:
+        """Store a proxy's password, or delete it if it is None."""
         if password is None:
-            await self._vault.delete(_slot(proxy))
+            await self._secrets.delete(_slot(proxy))
             self._passwords.pop(proxy, None)
         else:
-            await self._vault.check()
-            if await self._vault.read(_slot(proxy), _Password) != (record := _Password(password=password)):
-                await self._vault.write(_slot(proxy), record)
+            await self._secrets.check()
+            if await self._secrets.read(_slot(proxy), _Password) != (record := _Password(password=password)):
+                await self._secrets.write(_slot(proxy), record)
             self._passwords[proxy] = password
         self._is_current = False
 
     async def _password(self, proxy: str) -> str | None:
         if self._settings.proxy and (written := split_password(self._settings.proxy)[1]):
             return written
-        if proxy not in self._passwords and (stored := await self._vault.read(_slot(proxy), _Password)):
+        if proxy not in self._passwords and (stored := await self._secrets.read(_slot(proxy), _Password)):
             self._passwords[proxy] = stored.password
         return self._passwords.get(proxy)
 
 
 def _slot(proxy: str) -> str:
-    """By address, so that a password goes only to the proxy that it belongs to."""
+    """Return a password's slot. It is named by address, so that a password goes only to its own proxy."""
     return f"proxy/{proxy}"

@@ -1,49 +1,111 @@
-"""Takes in the hub's clients: bridges and front ends."""
+"""Accepts the hub's clients, and connects each bridge to an assistant session."""
 
 import asyncio
 import re
-from collections.abc import Callable
+from functools import partial
 
 from keyspan import __version__
-from keyspan.hub.control import FrontEnd
-from keyspan.hub.conversation import Conversation, Service
-from keyspan.hub.forwarder import Forwarder
+from keyspan.guard.spaces import source_of
+from keyspan.hub.connection import Connection
+from keyspan.hub.control.dispatch import ControlHandler
 from keyspan.hub.hub import Hub
-from keyspan.hub.integrations import Integrations
+from keyspan.hub.serve.aggregate import Aggregate
+from keyspan.hub.serve.proxy import Proxy
+from keyspan.hub.serve.session import AssistantSession
+from keyspan.ipc.frames import MESSAGE, OVERSIZE, RESUME
 from keyspan.ipc.listener import FrameProtocol, Handler
+from keyspan.model import Options
 
-_PARTING_SECONDS = 3
+_CLOSING_SECONDS = 3
 
 
-class Reception:
+class Server:
+    """Gives each client that connects its handler."""
+
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
+        self._bridges: set[BridgeHandler] = set()
 
-    def greet(self, peer: FrameProtocol, hello: dict[str, str]) -> Handler | None:
+    def accept(self, protocol: FrameProtocol, hello: dict[str, str]) -> Handler | None:
+        """Return the handler for a client's hello. None disconnects it, as when this hub makes way for a newer one."""
         hub = self._hub
         if _numbers(hello.get("version", "")) > _numbers(__version__):
             hub.stopping.set()  # The client will start a hub of its own version.
         if hub.stopping.is_set():
             return None
-        hub.network.adopt(hello)
+        hub.network.use_environment(hello)
         if hello.get("role") == "control":
-            return FrontEnd(peer, hub)
-        return Conversation(peer, hub, self._service(hello), hello.get("space"), hello.get("resume"))
+            return ControlHandler(protocol, hub)
+        connection = None if hello.get("role") == "all" else self._connection(hello)
+        return BridgeHandler(protocol, hub, connection, hello, self._bridges)
 
     async def close(self) -> None:
-        """Bridges answer for their requests in flight. Front ends stay, so as to see the process end."""
-        parting = [conversation.hang_up() for conversation in list(self._hub.conversations)]
-        if parting:
-            await asyncio.wait(parting, timeout=_PARTING_SECONDS)
+        """Disconnect the bridges, which then answer their requests in flight. Front ends stay, to see the hub exit."""
+        if closing := [bridge.disconnect() for bridge in list(self._bridges)]:
+            await asyncio.wait(closing, timeout=_CLOSING_SECONDS)
 
-    def _service(self, hello: dict[str, str]) -> Callable[[Conversation], Service]:
-        hub = self._hub
-        if hello.get("role") == "all":
-            return lambda conversation: Integrations(hub, conversation)
-        connection = hub.for_bridge(hello.get("target", ""), may_add="resume" not in hello)
+    def _connection(self, hello: dict[str, str]) -> Connection:
+        """Return a bridge's connection. A URL is added on first use, but not again once the user has removed it."""
+        registry, target = self._hub.registry, hello.get("target", "")
+        registry.reload()
+        if "://" in target:
+            config = registry.resolve(target, Options())
+            target = config.name if "resume" in hello else registry.ensure(config).name
+        connection = registry.get(target)
         if hello.get("space"):
-            connection.spaces.source()
-        return lambda conversation: Forwarder(hub, conversation, connection)
+            source_of(connection.config)
+        return connection
+
+
+class BridgeHandler:
+    """Turns a bridge's frames into lines for its session, and is the sink that the session writes to."""
+
+    def __init__(
+        self,
+        protocol: FrameProtocol,
+        hub: Hub,
+        connection: Connection | None,
+        hello: dict[str, str],
+        bridges: set["BridgeHandler"],
+    ) -> None:
+        self.drained = protocol.drained
+        self.gather = protocol.gather
+        self._protocol = protocol
+        self._hub = hub
+        self._bridges = bridges
+        self._session = session = AssistantSession(self, hello.get("space"), hub.changed)
+        session.start(Proxy(hub, session, connection) if connection else Aggregate(hub, session), hello.get("resume"))
+        bridges.add(self)
+        hub.bridges = len(bridges)
+
+    def receive(self, kind: int, frame_id: int, payload: bytes) -> None:
+        """Take a frame from the bridge."""
+        self._session.receive(payload, partial(self._reply, frame_id), is_cut=kind == OVERSIZE)
+
+    def write(self, line: bytes) -> None:
+        """Send the assistant a message that answers none of its own."""
+        self._protocol.send_line(0, line)
+
+    def keep(self, state: bytes) -> None:
+        """Have the bridge keep what the next hub needs to resume the session."""
+        self._protocol.send(RESUME, 0, state)
+
+    def disconnect(self) -> asyncio.Task[None]:
+        """Close the bridge's socket, and end its session."""
+        self._protocol.close()
+        return self.closed()
+
+    def closed(self) -> asyncio.Task[None]:
+        """End the session, since the socket has closed."""
+        self._bridges.discard(self)
+        self._hub.bridges = len(self._bridges)
+        return self._session.close()
+
+    def _reply(self, frame_id: int, line: bytes | None) -> None:
+        if line is None:
+            self._protocol.send(MESSAGE, frame_id, b"")
+        else:
+            self._protocol.send_line(frame_id, line)
 
 
 def _numbers(version: str) -> list[int]:

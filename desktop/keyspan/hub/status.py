@@ -1,78 +1,79 @@
-"""Sums up a connection for the front ends."""
+"""Sums a connection up for front ends and models."""
 
 import time
 
-from keyspan.auth import schedule
 from keyspan.auth.state import Status
+from keyspan.errors import Problem
+from keyspan.guard.rules import is_asking
 from keyspan.hub.connection import Connection
+from keyspan.hub.hub import Hub
 from keyspan.ipc.views import ConnectionView, State
-from keyspan.model import Rule
 from keyspan.urls import host
 
 
-def connection_view(connection: Connection) -> ConnectionView:
-    profile, standing = connection.profile, connection.keeper.locker.standing
-    state, detail, needs_user = _state(connection)
-    last_used, last_used_by = connection.services.activity.last_use(profile.name)
+def connection_view(hub: Hub, connection: Connection) -> ConnectionView:
+    """Return all that a front end shows of a connection."""
+    config, account, sign_in = connection.config, connection.account, connection.authenticator.state
+    state, problem, needs_user = state_of(hub, connection)
+    last_used, last_used_by = hub.activity.last_call(config.name)
+    attempt = hub.sign_ins.attempts.get(connection)
     return ConnectionView(
-        name=profile.name,
-        url=profile.entry.url,
-        title=profile.provider.title or host(profile.entry.url),
-        provider=profile.provider_id,
-        way=profile.entry.way,
+        name=config.name,
+        url=config.entry.url,
+        title=config.provider.title or host(config.entry.url),
+        provider=config.provider_id,
+        way=config.entry.way,
         state=state,
-        detail=detail,
-        cause=detail.replace(profile.how_to_sign_in, "").removesuffix(_how_to_choose_space(profile.name)).strip(),
+        detail=str(problem or ""),
+        cause=f"{problem.what} {problem.advice}".strip() if problem else "",
+        action=problem.action if problem else None,
         needs_user=needs_user,
-        account=standing.account,
-        scopes=[profile.provider.scope(name) for name in standing.scopes] if standing.status is Status.ACTIVE else [],
-        space=connection.spaces.chosen,
-        spaces=connection.spaces.known or [],
+        account=sign_in.account,
+        scopes=[config.provider.scope(name) for name in sign_in.scopes] if sign_in.status is Status.ACTIVE else [],
+        space=connection.space(),
+        spaces=account.spaces or [],
         last_used=last_used,
         last_used_by=last_used_by,
-        sign_in_by=schedule.end(standing, profile.provider.tokens),
-        assistants=sorted(each.caller.name for each in connection.attachments if not each.caller.front_end),
-        rules=connection.policy.rules,
-        asking=profile.entry.rules.get("*") is not Rule.ALLOW,
+        sign_in_by=sign_in.end(config.provider.tokens),
+        assistants=sorted(filter(None, (client.assistant_name for client in connection.clients))),
+        rules=account.history.rules(connection.policy),
+        asking=is_asking(config.entry),
         can_revoke=state not in (State.NEW, State.REVOKED),
-        changed_tools=connection.policy.to_review,
-        sign_in=connection.desk.attempt.presenter.view if connection.desk.attempt else None,
+        changed_tools=len(account.history.to_review(connection.policy)),
+        sign_in=attempt.progress.view if attempt else None,
     )
 
 
-def _state(connection: Connection) -> tuple[State, str, bool]:
-    """Return the state, what to say about it, and whether the user must act."""
-    keeper, profile = connection.keeper, connection.profile
-    standing = keeper.locker.standing
-    failure = f"{connection.desk.failure} " if connection.desk.failure else ""
-    if connection.desk.attempt:
-        return State.SIGNING_IN, "", False
-    if standing.status is Status.REVOKED:
-        return State.REVOKED, failure or "Assistants are refused until you sign in.", False
-    if locked := keeper.locker.locked or keeper.locker.unsaved:
-        unsaved = "The newest token is in memory only, until it can be stored. " if keeper.locker.unsaved else ""
-        return State.LOCKED, f"{unsaved}{locked}", True
-    if standing.status is Status.EXPIRED or (standing.ends_at and standing.ends_at <= time.time()):
-        return State.EXPIRED, failure or f"The provider has ended this sign-in. {profile.how_to_sign_in}", True
-    if standing.status is Status.NEW:
-        trouble = failure or connection.advice or str(keeper.renewer.problem or connection.endpoint.outage or "")
-        return State.NEW, trouble.strip(), bool(connection.advice)
-    if refusal := keeper.refusal:
-        return State.EXPIRED, str(refusal), True
-    if trouble := str(connection.endpoint.outage or keeper.renewer.problem or ""):
-        return State.OFFLINE, trouble, False
-    if connection.spaces.needs_choice:
-        vanished = "The chosen space is gone. " if profile.entry.space else ""
-        return State.NEEDS_SPACE, vanished + _how_to_choose_space(profile.name), True
-    if time.time() >= schedule.warning(standing, profile.provider.tokens):
-        ends = time.strftime("%d %B at %H:%M", time.localtime(schedule.end(standing, profile.provider.tokens)))
+def state_of(hub: Hub, connection: Connection) -> tuple[State, Problem | None, bool]:
+    """Return a connection's state, what to say about it, and whether the user must act."""
+    authenticator, config, outage = connection.authenticator, connection.config, connection.account.endpoint.outage
+    sign_in, failure = authenticator.state, hub.sign_ins.failure(connection)
+    if connection in hub.sign_ins.attempts:
+        return State.SIGNING_IN, None, False
+    if sign_in.status is Status.REVOKED:
+        return State.REVOKED, failure or Problem("Assistants are refused until you sign in."), False
+    if unsaved := authenticator.unsaved:
+        what = f"The newest token is in memory only, until it can be stored. {unsaved.what}"
+        return State.LOCKED, Problem(what, unsaved.advice, unsaved.action), True
+    if authenticator.locked:
+        return State.LOCKED, authenticator.locked, True
+    if sign_in.status is Status.EXPIRED or (sign_in.ends_at and sign_in.ends_at <= time.time()):
+        return State.EXPIRED, failure or Problem("The provider has ended this sign-in.", action=config.sign_in), True
+    if sign_in.status is Status.NEW:
         return (
-            State.CONNECTED,
-            f"The provider ends this sign-in on {ends.lstrip('0')}. Sign in again before then.",
-            True,
+            State.NEW,
+            failure or connection.advice or authenticator.refresh_problem or outage,
+            bool(connection.advice),
         )
-    return State.CONNECTED, failure.strip(), False
-
-
-def _how_to_choose_space(name: str) -> str:
-    return f"Choose a space in Keyspan, or run: keyspan space {name} ID"
+    if authenticator.refusal:
+        return State.EXPIRED, authenticator.refusal, True
+    if trouble := outage or authenticator.refresh_problem:
+        return State.OFFLINE, trouble, False
+    if connection.needs_space:
+        what = "The chosen space is gone." if config.entry.space else "No space has been chosen."
+        return State.NEEDS_SPACE, Problem(what, action=config.choose_space), True
+    if time.time() >= sign_in.warning_time(config.provider.tokens):
+        end = time.strftime("%d %B at %H:%M", time.localtime(sign_in.end(config.provider.tokens))).lstrip("0")
+        warning = Problem(f"The provider ends this sign-in on {end}.", "Sign in again before then.", config.sign_in)
+        return State.CONNECTED, warning, True
+    return State.CONNECTED, failure, False

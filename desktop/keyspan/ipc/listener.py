@@ -25,21 +25,21 @@ class Handler(Protocol):
     def receive(self, kind: int, frame_id: int, payload: bytes, /) -> None:
         """Handle a frame from the client."""
 
-    def leave(self) -> object:
+    def closed(self) -> object:
         """Clean up after the client has disconnected."""
 
 
 class FrameProtocol(asyncio.Protocol):
     """One client's connection.
 
-    `greet` gets the HELLO frame's fields. It returns a Handler or, to disconnect, None. A Problem is a refusal.
+    `accept` gets the HELLO frame's fields. It returns a Handler or, to disconnect, None. A Problem is a refusal.
     """
 
-    def __init__(self, greet: Callable[["FrameProtocol", dict[str, str]], Handler | None]) -> None:
+    def __init__(self, accept: Callable[["FrameProtocol", dict[str, str]], Handler | None]) -> None:
         self.drained = asyncio.Event()
         """Set while the client keeps up with what is sent to it."""
         self.drained.set()
-        self._greet = greet
+        self._accept = accept
         self._handler: Handler | None = None
         self._buffer = bytearray()
         self._backlog = 0
@@ -71,7 +71,7 @@ class FrameProtocol(asyncio.Protocol):
         self.drained.set()
         handler, self._handler = self._handler, None
         if handler:
-            handler.leave()
+            handler.closed()
 
     def pause_writing(self) -> None:
         self.drained.clear()
@@ -105,7 +105,7 @@ class FrameProtocol(asyncio.Protocol):
             self._handler.receive(kind, frame_id, payload)
             return
         try:
-            self._handler = self._greet(self, unpack_fields(payload)) if kind == HELLO else None
+            self._handler = self._accept(self, unpack_fields(payload)) if kind == HELLO else None
         except Problem as problem:
             self.send(REFUSED, 0, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
         if self._handler:

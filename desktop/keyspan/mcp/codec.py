@@ -31,6 +31,7 @@ _ALL_BUT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 
 
 def decode_as(decoder: "Decoder[Value]", data: bytes | Raw) -> Value:
+    """Decode with a typed decoder, accepting lone surrogates."""
     try:
         return decoder.decode(data)
     except msgspec.ValidationError:
@@ -55,15 +56,18 @@ def members(data: bytes | Raw | None) -> dict[str, Raw]:
 
 
 def items(data: bytes | Raw | None) -> list[Raw]:
+    """Return an array's items; none if it is not an array."""
     return _lenient(_ITEMS, data) or []
 
 
 def text(data: bytes | Raw | None) -> str:
+    """Return a JSON string, or an empty one if it is something else."""
     value = decode(data)
     return value if isinstance(value, str) else ""
 
 
 def encode(value: object) -> bytes:
+    """Return JSON, with `Raw` parts exactly as they came."""
     return _ENCODER.encode(value).replace(_MARK, b"\\u")
 
 
@@ -73,7 +77,7 @@ def canonical(value: object) -> bytes:
 
 
 def check_encoding(data: bytes) -> None:
-    """Raise UnicodeDecodeError. msgspec does not look inside what it leaves raw."""
+    """Raise UnicodeDecodeError for invalid UTF-8, which msgspec does not look for in what it leaves raw."""
     if not data.isascii():
         pieces = (data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
         for _ in codecs.iterdecode(pieces, "utf-8"):  # As one text, it would take up to four times its size.

@@ -73,7 +73,7 @@ _ANY_JSON = msgspec.json.Decoder(Raw)
 
 
 class Message:
-    """Never changed once made. `line` is what is sent."""
+    """An immutable JSON-RPC message. `line` is what is sent."""
 
     __slots__ = ("_meta", "_result", "error", "id", "line", "method", "params")
 
@@ -93,17 +93,19 @@ class Message:
 
     @property
     def is_answer(self) -> bool:
+        """Whether it is a response."""
         return self.method is None and (self.error is not None or self._result is not UNSET)
 
     @property
     def meta(self) -> dict[str, Raw]:
+        """The members of `params._meta`."""
         if self._meta is None:
             self._meta = codec.members(self.params.get("_meta"))
         return self._meta
 
     @property
     def modern_version(self) -> str:
-        """Empty for a legacy message."""
+        """The protocol version that a modern request names; empty for a legacy one."""
         return codec.text(self.meta.get(VERSION_KEY)) if "_meta" in self.params else ""
 
     @property
@@ -113,37 +115,42 @@ class Message:
 
     @property
     def error_code(self) -> object:
+        """The code of an error response, or None."""
         return codec.decode(self.error.get("code")) if self.error else None
 
     @property
     def tool_failed(self) -> bool:
+        """Whether it is a tool result with `isError`."""
         return isinstance(self._result, _Result) and bytes(self._result.is_error) == b"true"
 
     @property
     def needs_input(self) -> bool:
+        """Whether it is an `input_required` result."""
         return isinstance(self._result, _Result) and codec.text(self._result.result_type) == "input_required"
 
     @property
     def structured_content(self) -> Raw:
-        """Empty if it has none."""
+        """A tool result's `structuredContent`; empty if it has none."""
         return self._result.structured_content if isinstance(self._result, _Result) else Raw()
 
     @property
     def size_in_strings(self) -> int:
-        """At least this much of it is inside strings. Most large results are one long text or file."""
+        """How many of its bytes, at least, are inside strings. Most large results are one long text or file."""
         match self._result:
             case _Result(content=_Blocks(first=_Block(text=text, data=data))):
                 return sum(len(raw) for raw in (text, data) if raw and memoryview(raw)[0] == ord('"'))
         return 0
 
     def result(self) -> dict[str, Raw]:
+        """Return the members of a response's result."""
         return codec.members(codec.members(self.line).get("result"))
 
     def replace(self, **fields: object) -> "Message":
+        """Return a copy with other top-level members."""
         return Message(codec.encode(codec.members(self.line) | fields))
 
     def with_params(self, **changes: object) -> "Message":
-        """None removes a parameter."""
+        """Return a copy with other parameters. None removes one."""
         params = {name: value for name, value in (self.params | changes).items() if value is not None}
         return self.replace(params=params)
 
@@ -174,10 +181,12 @@ class Malformed(Problem):
         self.is_answer = not has_method and bool(re.search(rb'"(result|error)"', line[:_END]))
 
     def error(self, message_id: bytes) -> Message:
+        """Return the error response that refuses the line."""
         return error(message_id, self.code, f"Keyspan: the message {self.what}.")
 
 
 def too_large(ends: bytes) -> Malformed:
+    """Return the failure for an overlong line, given its two ends."""
     return Malformed(TOO_LARGE, f"is larger than Keyspan's limit of {MAX_MESSAGE >> 20} MiB", ends)
 
 
@@ -211,11 +220,13 @@ def parse(line: bytes) -> Message | list[bytes]:
 
 
 def parse_all(line: bytes) -> list[Message]:
+    """Return the messages of a line that may be a batch."""
     parsed = parse(line)
     return [parsed] if isinstance(parsed, Message) else [parse_one(member) for member in parsed]
 
 
 def parse_one(line: bytes) -> Message:
+    """Return the message of a line that must not be a batch."""
     parsed = parse(line)
     if isinstance(parsed, list):
         raise Malformed(INVALID_REQUEST, "is a batch inside a batch", line)
@@ -229,41 +240,48 @@ def key(message_id: bytes | Raw) -> bytes:
 
 
 def own_id() -> str:
+    """Return a request id that no assistant uses."""
     return f"{_OWN_PREFIX}{next(_own_numbers)}"
 
 
 def request(method: str, params: object = None) -> Message:
+    """Build a request of Keyspan's own."""
     return _build(id=own_id(), method=method, params=params or {})
 
 
 def notification(method: str, params: object = None) -> Message:
+    """Build a notification."""
     return _build(method=method, params=params) if params else _build(method=method)
 
 
 def cancellation(of: Message) -> Message:
+    """Build the notification that cancels a request."""
     return notification(CANCELLED, {"requestId": Raw(of.id)})
 
 
 def result(to: Message, value: object) -> Message:
+    """Build the response to a request."""
     return _build(id=Raw(to.id), result=value)
 
 
 def error(message_id: bytes, code: int, text: str) -> Message:
+    """Build an error response."""
     return _build(id=Raw(message_id or b"null"), error={"code": code, "message": text})
 
 
 def unknown_method(request: Message) -> Message:
+    """Build the response to a request that is not supported."""
     return error(request.id, METHOD_NOT_FOUND, "Method not found")
 
 
 def _without_lookalikes(fields: dict[str, Raw], names: tuple[str, ...]) -> dict[str, object]:
-    """Go's JSON reader takes "Name" for "name"."""
+    """Drop keys that differ from `names` only in case, since Go reads "Name" as "name"."""
     return {name: value for name, value in fields.items() if name in names or name.casefold() not in names}
 
 
 @functools.cache
 def _batch() -> "msgspec.json.Decoder[Any]":
-    """Unlike a list, it reads no more members than show a batch to be too long."""
+    """Return a decoder that reads no more members than show a batch to be too long."""
     members = [(f"member_{index}", Raw, Raw()) for index in range(MAX_IN_FLIGHT + 1)]
     return msgspec.json.Decoder(msgspec.defstruct("Batch", members, array_like=True))
 

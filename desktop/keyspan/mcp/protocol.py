@@ -24,6 +24,8 @@ FEATURES = ("tools", "prompts", "resources")
 """What has lists, and may say that they changed."""
 SETTINGS = ("logging/setLevel", "resources/subscribe", "resources/unsubscribe")
 """The requests that change the state of a legacy session."""
+READS = {*LISTS, *SETTINGS, "ping", "server/discover", "completion/complete", "prompts/get", "resources/read"}
+"""The requests that do no harm if the server gets them twice."""
 CANCELLED = "notifications/cancelled"
 COMPLETE = {"resultType": "complete"}
 UNCACHED = {**COMPLETE, "ttlMs": 0, "cacheScope": "private"}
@@ -50,10 +52,12 @@ TOO_MANY = -31006
 
 
 def feature_of(method: str) -> str:
+    """Return the feature, such as "tools", that a method belongs to."""
     return method.partition("/")[0]
 
 
 def list_changed(feature: str) -> str:
+    """Return the method that announces a change to a feature's lists."""
     return f"notifications/{feature}/list_changed"
 
 

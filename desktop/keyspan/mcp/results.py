@@ -1,9 +1,10 @@
-"""Reads data out of a tool's result. No I/O."""
+"""Reads and builds tool results."""
 
 import msgspec
 
-from keyspan.mcp import codec
+from keyspan.mcp import codec, messages
 from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import COMPLETE
 
 
 def data(answer: Message) -> object:
@@ -22,18 +23,20 @@ def at(value: object, path: str) -> object:
 
 
 def text_at(value: object, path: str | None) -> str:
+    """Return the string or integer at a dotted path, as text; empty if there is none."""
     found = at(value, path) if path is not None else None
     return str(found) if isinstance(found, str | int) and not isinstance(found, bool) else ""
 
 
 def items_at(answer: Message, path: str) -> list[object] | None:
-    """A server may have wrapped a bare list for its structured result, and left it bare in its text."""
+    """Return the list at a dotted path. A server may wrap it in its structured result, and not in its text."""
     structured = data(answer)
     sources = [structured, at(structured, "result"), *(codec.decode(text.encode()) for text in _texts(answer)[:1])]
     return next((found for source in sources if isinstance(found := at(source, path), list)), None)
 
 
 def for_people(answer: Message) -> str:
+    """Return a result or an error as readable text."""
     if answer.error is not None:
         return f"{codec.text(answer.error.get('message'))} ({answer.error_code})"
     failure = at(data(answer), "error")
@@ -52,7 +55,14 @@ def with_note(answer: Message, note: str) -> Message:
     return answer.replace(result=result | {"content": [*codec.items(result.get("content")), text_block(note)]})
 
 
+def tool_result(request: Message, text: str, **more: object) -> Message:
+    """Build a result of Keyspan's own, in the request's era."""
+    era = COMPLETE if request.modern_version else {}
+    return messages.result(request, {"content": [text_block(text)], **more, **era})
+
+
 def text_block(text: str) -> dict[str, str]:
+    """Return a content block that holds text."""
     return {"type": "text", "text": text}
 
 

@@ -1,4 +1,4 @@
-"""A server's tools, read as far as the relay and the guard need."""
+"""Tools, the lists that they come in, and calls to them."""
 
 import hashlib
 from functools import cached_property
@@ -6,7 +6,10 @@ from typing import Any
 
 from msgspec import Raw
 
-from keyspan.mcp import codec
+from keyspan.errors import Refused
+from keyspan.mcp import codec, messages
+from keyspan.mcp.messages import Malformed, Message
+from keyspan.mcp.protocol import LISTS
 
 MAX_TOOLS = 10_000
 HEADER_MARK = b"x-mcp-header"
@@ -15,6 +18,8 @@ MEANING = ("name", "title", "description", "inputSchema", "annotations")
 
 
 class Tool:
+    """A tool's definition, decoded only as far as it is needed."""
+
     def __init__(self, raw: Raw) -> None:
         self.raw = raw
         self.fields = codec.members(raw)
@@ -23,23 +28,30 @@ class Tool:
         self.annotations: dict[str, Any] = annotations if isinstance(annotations, dict) else {}
         self.destructive = self.annotations.get("destructiveHint") is True
         self.read_only = self.annotations.get("readOnlyHint") is True and not self.destructive
+        hints = map(self.annotations.get, ("readOnlyHint", "destructiveHint"))
+        self.is_labelled = any(isinstance(hint, bool) for hint in hints)
 
     def field(self, name: str) -> Any:
+        """Return one decoded member of the definition."""
         return codec.decode(self.fields.get(name))
 
     def meaning(self) -> bytes:
+        """Return, as canonical JSON, the parts of the definition that a model or a user goes by."""
         return codec.canonical({name: self.field(name) for name in MEANING if name in self.fields})
 
     @cached_property
     def digest(self) -> str:
+        """A hash of `meaning`."""
         return hashlib.sha256(self.meaning()).hexdigest()[:32]
 
     @cached_property
     def arguments(self) -> frozenset[str]:
+        """The names of its parameters."""
         return frozenset(name for part in schema_parts(self.field("inputSchema")) for name in properties(part))
 
     @cached_property
     def marks_headers(self) -> bool:
+        """Whether some argument must also be sent as an HTTP header."""
         return HEADER_MARK in bytes(self.raw)
 
     @cached_property
@@ -47,6 +59,55 @@ class Tool:
         """Whether its structured result may be other than an object, which only the modern era allows."""
         schema = codec.members(self.fields.get("outputSchema"))
         return bool(schema) and codec.text(schema.get("type")) != "object"
+
+
+class ListResult:
+    """The result of a list or handshake request, as the server wrote it. By default, an empty list."""
+
+    def __init__(self, method: str, raw: bytes | None = None) -> None:
+        self.method = method
+        self.raw = raw or codec.encode({LISTS[method]: []})
+
+    @cached_property
+    def members(self) -> dict[str, Raw]:
+        """The result's top-level members."""
+        return codec.members(self.raw)
+
+    @property
+    def is_modern(self) -> bool:
+        """Whether it came from a modern server."""
+        return "resultType" in self.members
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        """The tools by name. If a name comes twice, the more cautious definition counts."""
+        tools: dict[str, Tool] = {}
+        for tool in map(Tool, codec.items(self.members.get("tools"))):
+            if tool.name not in tools or tools[tool.name].read_only or tool.destructive:
+                tools[tool.name] = tool
+        return tools
+
+    def lists_the_same_as(self, other: "ListResult") -> bool:
+        """Whether both hold the same items."""
+        mine, theirs = (content.members.get(LISTS[self.method]) for content in (self, other))
+        return self is other or mine == theirs or codec.decode(mine) == codec.decode(theirs)
+
+
+def tool_request(tool: str, written: bytes, message_id: bytes = b"") -> Message:
+    """Return a call with arguments that a person or a model wrote out, held to the limits of any other message."""
+    arguments = b"{}" if written.strip() in (b"", b"null") else written.strip()
+    if not isinstance(codec.decode(arguments), dict):
+        raise not_an_object()
+    envelope = {"jsonrpc": "2.0", "id": Raw(message_id) or messages.own_id(), "method": "tools/call"}
+    try:
+        return messages.parse_one(codec.encode(envelope | {"params": {"name": tool, "arguments": Raw(arguments)}}))
+    except Malformed as malformed:
+        raise Refused(f"The call {malformed.what}.", "Send less.") from None
+
+
+def not_an_object() -> Refused:
+    """Return the refusal of arguments that are not an object."""
+    return Refused("The arguments are not a JSON object.", """Write them like this: '{"text": "hello"}'""")
 
 
 def schema_parts(schema: object) -> list[dict[str, Any]]:
@@ -67,6 +128,7 @@ def schema_parts(schema: object) -> list[dict[str, Any]]:
 
 
 def properties(part: dict[str, Any]) -> dict[str, Any]:
+    """Return a schema's own properties."""
     return found if isinstance(found := part.get("properties"), dict) else {}
 
 

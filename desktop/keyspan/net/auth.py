@@ -1,4 +1,4 @@
-"""What a request carries to show who sent it. The relay sends it; only `auth` knows where it comes from."""
+"""How a request is authenticated. `upstream` sends the credentials, and only `auth` knows where they come from."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,39 +7,47 @@ from typing import Protocol
 
 from keyspan.urls import KEY_SLOT, with_key
 
-_TELLING = 16
-"""This many characters of a secret identify it."""
+Challenge = dict[str, str]
+"""The parameters of a `WWW-Authenticate: Bearer` header."""
+
+_IDENTIFYING_LENGTH = 16
 
 
 @dataclass(eq=False)
 class RequestAuth:
+    """The credentials that a request carries: headers, and a key for the slot in the server's URL."""
+
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     url_key: str = field(default="", repr=False)
-    """For the slot in the server's URL."""
     worked: bool = False
+    """Whether the server has accepted them."""
 
     @property
     def secrets(self) -> list[str]:
+        """Each secret, in every spelling in which it is sent."""
         return [*secrets_in(self.headers), *filter(None, [self.url_key, with_key(KEY_SLOT, self.url_key)])]
 
 
 class Credentials(Protocol):
-    async def proof(self) -> RequestAuth: ...
+    """Provides a connection's credentials, and is told how the server took them."""
 
-    def accepted(self, proof: RequestAuth) -> None:
-        """The server has taken `proof` for the first time."""
+    async def authorize(self, method: str, url: str) -> RequestAuth:
+        """Return what an HTTP request should carry."""
 
-    async def rejected(self, proof: RequestAuth, status: int, challenge: str) -> None:
-        """Return if the request is worth sending again, with a new proof. Else raise why not."""
+    def accepted(self, auth: RequestAuth) -> None:
+        """Note that the server has accepted `auth` for the first time."""
+
+    async def rejected(self, auth: RequestAuth, challenge: Challenge) -> None:
+        """Get new credentials in place of `auth`, or raise why there are none."""
 
 
 def secrets_in(headers: Mapping[str, str]) -> list[str]:
-    """Return their values, less any scheme, such as Bearer."""
+    """Return the headers' values, less any scheme, such as Bearer."""
     return [value.rpartition(" ")[2] for value in headers.values()]
 
 
 def redact(text: str, secrets: Iterable[str | None]) -> str:
-    """Some servers quote the request in their errors, and may cut a long secret short."""
+    """Replace each secret with an ellipsis, even if the server that quotes it has cut it short."""
     for secret in filter(None, secrets):
-        text = re.sub(re.escape(secret[:_TELLING]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
+        text = re.sub(re.escape(secret[:_IDENTIFYING_LENGTH]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
     return text

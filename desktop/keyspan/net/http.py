@@ -20,6 +20,7 @@ from yarl import URL
 
 from keyspan import __version__
 from keyspan.errors import MayHaveRun, NotSent, Problem
+from keyspan.model import Action
 from keyspan.net.auth import RequestAuth
 from keyspan.net.route import Route
 from keyspan.urls import host
@@ -34,10 +35,13 @@ _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aioht
 
 
 class Response:
-    __slots__ = ("_response", "headers", "proof", "status")
+    """An HTTP response whose body has yet to be read."""
 
-    proof: RequestAuth
-    """What the request carried. The relay's endpoint sets it."""
+    __slots__ = ("_response", "auth", "headers", "stall_seconds", "status")
+
+    auth: RequestAuth
+    stall_seconds: float
+    """What the request carried, and how long a message may pause once it has begun. `Endpoint` sets them."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
@@ -46,38 +50,40 @@ class Response:
 
     @property
     def ended(self) -> bool:
+        """Whether the whole body has been read."""
         return self._response.content.at_eof()
 
     @property
     def length(self) -> int:
-        """As announced, so before any decompression; 0 if it was not."""
+        """The Content-Length, which is before any decompression, or 0."""
         return self._response.content_length or 0
 
     @property
     def challenge(self) -> str:
+        """The WWW-Authenticate headers, joined."""
         return ", ".join(self._response.headers.getall("WWW-Authenticate", ()))
 
-    async def chunk(self, patience: float | None = None, most: int = _READ_AHEAD) -> bytes:
+    async def chunk(self, seconds: float | None = None, most: int = _READ_AHEAD) -> bytes:
         """Return more of the decompressed body, or nothing at its end."""
         content = self._response.content
         try:
-            if patience is None:
+            if seconds is None:
                 return await content.read(most)
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(seconds):
                 return await content.read(most)
         except (aiohttp.ClientError, OSError) as error:
             if unread := content._read_nowait(-1):  # aiohttp reports a break ahead of what arrived before it.
                 return unread
             what = "stalled" if isinstance(error, TimeoutError) else "broke off"
-            raise _interrupted(f"The reply from {host(str(self._response.url))} {what}.") from None
+            raise _may_have_run(f"The reply from {host(str(self._response.url))} {what}.") from None
 
     def close(self) -> None:
-        """The connection is used again if the body had ended."""
+        """Release the connection. It is used again if the body had ended."""
         self._response.release()
 
 
 class Pool:
-    """Unlimited, so that long-lived streams cannot use up what calls need. Cookies stay in memory."""
+    """Connections and cookies for one server. It has no size limit, so that streams cannot starve calls."""
 
     def __init__(
         self,
@@ -100,7 +106,7 @@ class Pool:
                 connector=aiohttp.TCPConnector(
                     limit=0,
                     keepalive_timeout=_IDLE_SECONDS,
-                    socket_factory=_watched_socket,
+                    socket_factory=_keepalive_socket,
                     resolver=resolver or aiohttp.ThreadedResolver(),
                 ),
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
@@ -114,7 +120,7 @@ class Pool:
         )
 
     async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
-        """Sends once, and follows no redirect."""
+        """Send a request once, following no redirect."""
         proxy = self._proxy_for(url)
         try:
             address = _address(url)
@@ -126,12 +132,12 @@ class Pool:
                 data=aiohttp.BytesPayload(body) if body else None,
                 allow_redirects=False,
                 proxy=proxy,
-                ssl=trust(self.route.ca_file, self.route.lent_ca_files) if uses_tls else True,
+                ssl=trust(self.route.ca_file, self.route.environment_ca_files) if uses_tls else True,
             )
         except _NOT_SENT as error:
-            raise _unreachable(error, url, proxy) from None
+            raise _not_sent(error, url, proxy) from None
         except (aiohttp.ClientError, OSError, ValueError):
-            raise _interrupted(f"The connection to {host(url)} broke before it answered.") from None
+            raise _may_have_run(f"The connection to {host(url)} broke before it answered.") from None
         if response.status == 407 and proxy:
             response.release()
             raise _proxy_refusal(407, url, proxy)
@@ -139,9 +145,11 @@ class Pool:
         return Response(response)
 
     def take_cookies(self, other: "Pool") -> None:
+        """Copy the cookies of the pool that this one replaces."""
         self._cookies.update_cookies({cookie.key: cookie for cookie in other._cookies})
 
     async def close(self) -> None:
+        """Close every connection, and so end the responses that are being read."""
         for response in list(self._responses):  # Closing only the session would leave their readers waiting for ever.
             response.close()
         await self._for_gets.close()
@@ -149,7 +157,7 @@ class Pool:
 
 
 @functools.cache
-def trust(ca_file: str | None, lent_ca_files: tuple[str, ...] = ()) -> ssl.SSLContext:
+def trust(ca_file: str | None, environment_ca_files: tuple[str, ...] = ()) -> ssl.SSLContext:
     """Return the system's trust store, plus the user's certificates."""
     # Where OpenSSL finds the store, truststore adds nothing but reading it again for each connection.
     if sys.platform == "linux" and ssl.get_default_verify_paths().cafile:
@@ -157,7 +165,7 @@ def trust(ca_file: str | None, lent_ca_files: tuple[str, ...] = ()) -> ssl.SSLCo
         context.load_default_certs()
     else:
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for path in lent_ca_files:
+    for path in environment_ca_files:
         with suppress(OSError):  # It was named for another program, and no setting here could put it right.
             context.load_verify_locations(path)
     try:
@@ -166,7 +174,7 @@ def trust(ca_file: str | None, lent_ca_files: tuple[str, ...] = ()) -> ssl.SSLCo
     except OSError as error:
         cause = _NOT_PEM if isinstance(error, ssl.SSLError) else error.strerror
         raise Problem(
-            f"{ca_file} cannot be used: {cause}.", "Choose another: keyspan config set ca-file PATH"
+            f"{ca_file} cannot be used: {cause}.", action=Action.setting("ca-file", "PATH", "choose another")
         ) from None
     return context
 
@@ -176,7 +184,7 @@ def _address(url: str) -> URL:
     return URL(url, encoded=url.isascii())  # As typed: servers tell %2F from /.
 
 
-def _watched_socket(info: tuple[Any, ...]) -> socket.socket:
+def _keepalive_socket(info: tuple[Any, ...]) -> socket.socket:
     connection = socket.socket(*info[:3])
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for option, value in _KEEPALIVE.items():
@@ -185,11 +193,11 @@ def _watched_socket(info: tuple[Any, ...]) -> socket.socket:
     return connection
 
 
-def _interrupted(what: str) -> MayHaveRun:
+def _may_have_run(what: str) -> MayHaveRun:
     return MayHaveRun(what, "The request may have run, so check before you repeat it.")
 
 
-def _unreachable(error: Exception, url: str, proxy: str | None) -> NotSent:
+def _not_sent(error: Exception, url: str, proxy: str | None) -> NotSent:
     server = host(url)
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return _proxy_refusal(error.status, url, proxy or "")
@@ -197,14 +205,15 @@ def _unreachable(error: Exception, url: str, proxy: str | None) -> NotSent:
         cause = getattr(error.certificate_error, "verify_message", "it failed verification")
         return NotSent(
             f"The TLS certificate of {server} is not trusted: {cause.rstrip('.')}.",
-            "If your company has its own authority, add it with: keyspan config set ca-file PATH",
+            action=Action.setting("ca-file", "PATH", "trust your company's own authority, if it has one"),
         )
     if isinstance(error, aiohttp.ClientSSLError):
         return NotSent(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")
     if proxy:
         return NotSent(
             f"{server} cannot be reached through the proxy {host(proxy)}.",
-            "Check your network, or do without the proxy: keyspan config set proxy none",
+            "Check your network.",
+            Action.setting("proxy", "none", "do without the proxy"),
         )
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         cause = "its name was not found"
@@ -219,7 +228,8 @@ def _proxy_refusal(status: int, url: str, proxy: str) -> NotSent:
     if status == 407:
         return NotSent(
             f"The proxy {host(proxy)} wants a user name and password, or has refused yours.",
-            "Set them with: keyspan config set proxy http://USER@HOST:PORT, then keyspan config set proxy-password",
+            "The user name goes in the proxy's address, as in http://USER@HOST:PORT.",
+            Action.setting("proxy-password", "", "set the password"),
         )
     return NotSent(
         f"The proxy {host(proxy)} would not connect to {host(url)} (HTTP {status}).", "Check the URL and your network."

@@ -14,17 +14,18 @@ _LOOKUP_SECONDS = 5
 
 
 async def is_private(host: str) -> bool:
+    """Whether every address of a host is private."""
     addresses = await _look_up(host)
     return bool(addresses) and not any(map(_is_public, addresses))
 
 
 async def require_public(host: str) -> None:
-    """A name that is not known here passes: only a proxy can reach it."""
+    """Refuse a host with a private address. A name that does not resolve passes, since only a proxy can reach it."""
     _check(host, await _look_up(host))
 
 
 class PublicResolver(aiohttp.ThreadedResolver):
-    """Checks the very addresses that will be used, since a second look-up may answer otherwise."""
+    """Refuses private addresses as it resolves, since a second look-up may answer differently."""
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET

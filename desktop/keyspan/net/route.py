@@ -10,14 +10,16 @@ from keyspan.urls import is_loopback
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
+    """The proxy and the extra certificate authorities in force."""
+
     proxy: str | None = field(default=None, repr=False)
     """With its password."""
     no_proxy: str = ""
     ca_file: str | None = None
-    lent_ca_files: tuple[str, ...] = ()
-    """Those that the environment names."""
+    environment_ca_files: tuple[str, ...] = ()
 
     def proxy_for(self, url: str) -> str | None:
+        """Return the proxy to reach a URL through, if any."""
         if not self.proxy:
             return None
         from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]  # Slow to import.
@@ -30,7 +32,7 @@ class Route:
 
 
 Routing = Callable[[], Awaitable[Route]]
-"""Gives the route of the moment. It is asynchronous because the proxy's password is in the keychain."""
+"""Returns the current route. It is asynchronous because the proxy's password is in the keychain."""
 
 
 def split_password(proxy: str) -> tuple[str, str | None]:
@@ -47,6 +49,7 @@ def split_password(proxy: str) -> tuple[str, str | None]:
 
 
 def with_password(proxy: str, password: str | None) -> str:
+    """Return a proxy's address with its password."""
     before, at, after = proxy.rpartition("@")
     if not (at and password):
         return proxy

@@ -13,7 +13,7 @@ from keyspan.urls import same_origin
 
 @dataclass(kw_only=True)
 class Transport(httpx2.AsyncBaseTransport):
-    """Each request gets a new connection, as a pooled one may have died in sleep and would swallow a refresh token.
+    """Sends each request on a new connection, since a pooled one may have died and would swallow a refresh token.
 
     Failures pass through the SDK as Keyspan's own, which say whether the request was sent.
     """

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 
 class Event(NamedTuple):
+    """One server-sent event."""
+
     kind: bytes
     data: bytes
 
 
 class EventParser:
+    """Collects complete events in `events`, from chunks that may end anywhere."""
+
     def __init__(self, last_id: str = "", retry: float | None = None) -> None:
         self.events: deque[Event] = deque()
         self.size = 0
@@ -29,9 +33,11 @@ class EventParser:
 
     @property
     def has_begun(self) -> bool:
+        """Whether part of an event has arrived."""
         return self.size > 0
 
     def feed(self, chunk: bytes) -> None:
+        """Parse the next chunk."""
         if self._after_return:
             chunk = chunk.removeprefix(b"\n")
         self._after_return = chunk.endswith(b"\r")

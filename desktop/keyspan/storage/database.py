@@ -12,7 +12,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from keyspan.config.documents import too_new
+import msgspec
+
+from keyspan.storage.files import TooNew
 
 VERSION = 1
 _SCHEMA = f"""
@@ -35,13 +37,15 @@ COMMIT;
 """
 _TABLES = "SELECT 1 FROM lists, spaces, definitions, activity LIMIT 0"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_SPARED = "connections, rules and sign-ins are not affected."
+_ONE_LIST = "connection = ? AND method = ? AND flavour = ?"  # The column `flavour` holds the client key.
+_ACTIVITY_TEXT = "assistant || ' ' || space || ' ' || tool || ' ' || decision || ' ' || outcome"
+_UNAFFECTED = "connections, rules and sign-ins are not affected."
 
 Row = Sequence[Any]
 
 
 class Database:
-    """Writes queue up on one thread, off every call's path. A failure is logged, and never fails a call."""
+    """Runs all of Keyspan's SQL. Writes queue on one thread, and a failure is logged and never fails a call."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -53,31 +57,98 @@ class Database:
             self._sqlite = _open(path)
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote a garbled schema.
             if _is_damage(error) or _code(error) == sqlite3.SQLITE_ERROR:  # An unknown format, or a table is missing.
-                self._start_afresh()
+                self._replace_damaged_file()
             else:
-                self._do_without(error)
+                self._work_in_memory(error)
 
-    def read(self, query: str, *values: object) -> list[Row]:
-        """Blocks, so it is for look-ups by key."""
-        return self._run(lambda: [tuple(map(_unsealed, row)) for row in self._sqlite.execute(query, values)])
+    def lists(self, connection: str, url: str, method: str) -> list[Row]:
+        """Return the client key, time and result of each saved list."""
+        query = "SELECT flavour, checked, result FROM lists WHERE connection = ? AND url = ? AND method = ?"
+        return self.read(query, connection, url, method)
 
-    async def search(self, query: str, *values: object) -> list[Row]:
-        """Sees every write made before it."""
-        return await asyncio.wrap_future(self._writer.submit(self.read, query, *values))
+    def save_list(self, connection: str, url: str, method: str, client: str, checked: float, result: bytes) -> None:
+        """Save a list for one kind of client."""
+        self._write("REPLACE INTO lists VALUES (?, ?, ?, ?, ?, ?)", (connection, url, method, client, checked, result))
 
-    def write(self, statement: str, *rows: Row) -> None:
-        sealed = (tuple(map(_sealed, row)) for row in rows)
-        self._writer.submit(self._run, lambda: self._sqlite.executemany(statement, sealed).fetchall())
+    def confirm_list(self, connection: str, method: str, client: str, checked: float) -> None:
+        """Note that the server has given the same list again."""
+        self._write(f"UPDATE lists SET checked = ? WHERE {_ONE_LIST}", (checked, connection, method, client))
+
+    def age_lists(self, connection: str, method: str, seconds: float) -> None:
+        """Make every client's list look older."""
+        statement = "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?"
+        self._write(statement, (seconds, connection, method))
+
+    def delete_list(self, connection: str, method: str, client: str) -> None:
+        """Delete one client's list."""
+        self._write(f"DELETE FROM lists WHERE {_ONE_LIST}", (connection, method, client))
+
+    def spaces(self, connection: str, url: str) -> bytes | None:
+        """Return an account's spaces as JSON, if they have been listed."""
+        return self._value("SELECT spaces FROM spaces WHERE connection = ? AND url = ?", connection, url)
+
+    def save_spaces(self, connection: str, url: str, spaces: bytes) -> None:
+        """Replace an account's spaces."""
+        self._write("REPLACE INTO spaces VALUES (?, ?, ?)", (connection, url, spaces))
+
+    def tool_digests(self, connection: str) -> list[Row]:
+        """Return the name and digest of each tool as the user last knew it, and whether it was read-only."""
+        return self.read("SELECT tool, digest, read_only FROM definitions WHERE connection = ?", connection)
+
+    def definition(self, connection: str, tool: str) -> bytes | None:
+        """Return a tool's definition as the user last knew it."""
+        return self._value("SELECT definition FROM definitions WHERE connection = ? AND tool = ?", connection, tool)
+
+    def save_definitions(self, connection: str, tools: list[tuple[str, str, bool, bytes]]) -> None:
+        """Save each tool's name, digest, whether it is read-only, and definition."""
+        self._write("REPLACE INTO definitions VALUES (?, ?, ?, ?, ?)", *((connection, *tool) for tool in tools))
+
+    def last_activity_id(self) -> int:
+        """Return the id of the newest row, or 0."""
+        return next((row[0] for row in self.read("SELECT max(id) FROM activity")), 0) or 0
+
+    def last_call(self, connection: str) -> Row | None:
+        """Return the time of a connection's newest call, and the assistant that made it."""
+        query = "SELECT time, assistant FROM activity WHERE connection = ? AND tool != '' ORDER BY id DESC LIMIT 1"
+        return next(iter(self.read(query, connection)), None)
+
+    def add_activity(self, rows: list[Row], *, delete_up_to: int) -> None:
+        """Add rows in one statement. Row by row, the writing thread would take the interpreter lock for each."""
+        columns = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(rows[0])))
+        self._write(f"REPLACE INTO activity SELECT {columns} FROM json_each(?)", [msgspec.json.encode(rows).decode()])
+        self._write("DELETE FROM activity WHERE id <= ?", (delete_up_to,))
+
+    async def activity(
+        self, connection: str | None, text: str, after: int | None, before: int | None, limit: int
+    ) -> list[Row]:
+        """Return the newest rows that match, with every earlier write included."""
+        filters = {"connection = ?": connection, "id > ?": after, "id < ?": before}
+        filters[f"instr(lower({_ACTIVITY_TEXT}), lower(?))"] = text or None
+        used = {condition: value for condition, value in filters.items() if value is not None}
+        query = f"SELECT * FROM activity WHERE {' AND '.join(['1', *used])} ORDER BY id DESC LIMIT ?"
+        return await asyncio.wrap_future(self._writer.submit(self.read, query, *used.values(), limit))
 
     def forget(self, connection: str) -> None:
-        """Drop what was learnt about one account, but for its activity. Blocks, so that no later read finds it."""
+        """Delete all that is saved about an account but its activity. Blocks, so that no later read finds it."""
         for table in ("lists", "spaces", "definitions"):
-            self.write(f"DELETE FROM {table} WHERE connection = ?", (connection,))
+            self._write(f"DELETE FROM {table} WHERE connection = ?", (connection,))
         self._writer.submit(lambda: None).result()
 
+    def read(self, query: str, *values: object) -> list[Row]:
+        """Run a query. It blocks, so it is for look-ups by key."""
+        return self._run(lambda: [tuple(map(_verified, row)) for row in self._sqlite.execute(query, values)])
+
     def close(self) -> None:
+        """Finish the queued writes, and close the file."""
         self._writer.shutdown()
         self._sqlite.close()
+
+    def _value(self, query: str, *values: object) -> bytes | None:
+        return next((row[0] for row in self.read(query, *values)), None)
+
+    def _write(self, statement: str, *rows: Row) -> None:
+        stored = (tuple(map(_with_checksum, row)) for row in rows)
+        self._writer.submit(self._run, lambda: self._sqlite.executemany(statement, stored).fetchall())
 
     def _run(self, work: Callable[[], list[Row]]) -> list[Row]:
         with self._lock:
@@ -88,32 +159,32 @@ class Database:
                 logging.warning("%s: %s", self.path.name, error)
                 if _is_damage(error):
                     self._sqlite.close()
-                    self._start_afresh()
+                    self._replace_damaged_file()
                 return []
 
-    def _start_afresh(self) -> None:
+    def _replace_damaged_file(self) -> None:
         try:
             aside = self.path.replace(self.path.with_name(f"{self.path.name}.damaged-{int(time.time())}"))
             for companion in ("-wal", "-shm"):
                 Path(f"{self.path}{companion}").unlink(missing_ok=True)
             self._sqlite = _open(self.path)
         except (OSError, sqlite3.DatabaseError) as error:
-            self._do_without(error)
+            self._work_in_memory(error)
         else:
-            self._tell(
+            self._notify(
                 f"{self.path.name} was damaged, and has been set aside as {aside.name}. "
-                f"Activity, saved lists and the record of reviewed tools start afresh; {_SPARED}"
+                f"Activity, saved lists and the record of reviewed tools start afresh; {_UNAFFECTED}"
             )
 
-    def _do_without(self, error: Exception) -> None:
-        """A full disk or a file's permissions are no reason to give up a sound file, nor to turn assistants away."""
+    def _work_in_memory(self, error: Exception) -> None:
+        """Leave the file alone: a full disk or wrong permissions do not mean that it is damaged."""
         self._sqlite = _open(":memory:")
-        self._tell(
+        self._notify(
             f"{self.path} cannot be used ({error}). Check the disk and the file's permissions, then run "
-            f"`keyspan hub stop`. Until then, activity and reviews of tools are not saved; {_SPARED}"
+            f"`keyspan hub stop`. Until then, activity and reviews of tools are not saved; {_UNAFFECTED}"
         )
 
-    def _tell(self, notice: str) -> None:
+    def _notify(self, notice: str) -> None:
         self.notice = notice
         logging.warning(notice)
 
@@ -123,7 +194,7 @@ def _open(path: Path | str) -> sqlite3.Connection:
         sqlite = on_failure.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
         [version] = sqlite.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
-            raise too_new(Path(path))
+            raise TooNew(Path(path))
         if sqlite.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("its pages do not add up")
         sqlite.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
@@ -138,16 +209,16 @@ def _code(error: Exception) -> int | None:
 
 
 def _is_damage(error: Exception) -> bool:
-    """With no code, it is a failed check of ours, or text that is not UTF-8; unless the mistake is a programmer's."""
+    """Whether the file is damaged. An error with no code is a failed checksum, or text that is not UTF-8."""
     return _code(error) in (*_DAMAGE, None) and not isinstance(error, sqlite3.ProgrammingError)
 
 
-def _sealed(value: object) -> object:
-    """SQLite notices damage to its own structure, but not to what a blob holds. So each one starts with a checksum."""
+def _with_checksum(value: object) -> object:
+    """Prefix a blob with its checksum, since SQLite notices damage only to its own structure."""
     return _checksum(value) + value if isinstance(value, bytes | memoryview) else value
 
 
-def _unsealed(value: object) -> object:
+def _verified(value: object) -> object:
     if not isinstance(value, bytes):
         return value
     content = value[4:]

@@ -1,17 +1,23 @@
-"""One server's URL. It sends a request again only when the request is known not to have run."""
+"""Sends single HTTP requests to one server, with its credentials, and says what a failure proves."""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from keyspan.background import preload
-from keyspan.errors import NotSent, Problem, Unavailable, Unsupported
-from keyspan.net.auth import Credentials
+from keyspan.errors import MayHaveRun, NotSent, Problem, Refused, Unavailable, Unsupported, missing_scope
+from keyspan.limits import Limits
+from keyspan.mcp import messages
+from keyspan.net.auth import Challenge, Credentials, RequestAuth
 from keyspan.net.route import Routing
 from keyspan.text import one_line
+from keyspan.upstream import replies
+from keyspan.upstream.retry import Cause, Retry
 from keyspan.urls import host, same_origin, with_key, without_key
 
 if TYPE_CHECKING:
@@ -20,93 +26,133 @@ if TYPE_CHECKING:
 POST_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 STREAM_HEADERS = {"Accept": "text/event-stream"}
 
-_MAX_SENDS = 12
-_NAP_SECONDS = 10
-_MAX_RATE_LIMIT_WAIT = 30
-_RECONNECT_SECONDS = (0.1, 0.4)
-"""Enough to ride out a server's restart, and little enough to report an outage at once."""
+_SLEEP_SECONDS = 10
+_PROBE_SECONDS = 5
+_CHECK_ACCOUNT = "Try again, or check what your account may do at the provider."
 
 
 class Endpoint:
-    """Shared by every assistant of a connection, with its warm connections and cookies."""
+    """One account's server. Every assistant shares it, with its warm connections and cookies."""
 
     def __init__(
-        self, url: str, credentials: Credentials, routing: Routing, on_change: Callable[[], None] = lambda: None
+        self,
+        url: str,
+        credentials: Credentials,
+        routing: Routing,
+        limits: Limits,
+        on_change: Callable[[], None] = lambda: None,
     ) -> None:
-        self.url = url
-        """Where the server's redirects lead."""
+        self.limits = limits
         self.transport: type | None = None
         """How a legacy assistant last reached this server."""
         self.outage: Unavailable | None = None
+        self.is_replaced = False
+        """Set when the connection moves to another server or account, whose credentials this one must not get."""
         self._typed_url = url
+        self._redirects: dict[tuple[str, str], str] = {}
         self._credentials = credentials
         self._routing = routing
         self._on_change = on_change
         self._pools: list[Pool] = []
-        self._skew = 0.0
-        self._closed = False
+        self._clock_skew = 0.0
+        self._is_closed = False
+
+    @property
+    def url(self) -> str:
+        """The server's URL, after its redirects."""
+        return self._redirects.get(("POST", self._typed_url), self._typed_url)
 
     async def send(
         self, method: str, headers: Mapping[str, str], body: bytes | None = None, url: str | None = None
     ) -> "Response":
-        """Return the first response that does not call for sending again. `url` must be on the server's origin."""
-        reconnects = iter(_RECONNECT_SECONDS)
-        patience: float = _MAX_RATE_LIMIT_WAIT
-        target = url or self.url
-        for _ in range(_MAX_SENDS):
-            pool = await self._pool()
-            proof = await self._credentials.proof()
-            address = with_key(target, proof.url_key) if proof.url_key else target
-            try:
-                response = await pool.request(method, address, {**headers, **proof.headers}, body)
-            except NotSent as outage:
-                if (pause := next(reconnects, None)) is None:
-                    self.report(outage)
-                    raise
-                await asyncio.sleep(pause)
-                continue
-            status, response.proof = response.status, proof
-            if self.outage and status < 500:
-                self.report(None)
-            if target != self._typed_url and method == "POST" and not url:
-                self.url = target if _is_the_server(response) else self._typed_url
-            if status < 300:
-                if not proof.worked:
-                    self._credentials.accepted(proof)
-                return response
-            if status == 401 or (status == 403 and "insufficient_scope" in response.challenge):
+        """Send a request once, or raise Retry. `url` must be on the server's origin."""
+        source = method, url or self._typed_url
+        target = self._redirects.get(source) or url or self.url
+        pool = await self._pool()
+        auth = await self._credentials.authorize(method, target)
+        self._check_not_replaced()
+        try:
+            response = await pool.request(method, _address(target, auth), {**headers, **auth.headers}, body)
+        except NotSent as outage:
+            self.report(outage)
+            raise Retry(Cause.NO_CONNECTION, outage, did_not_run=True) from None
+        except MayHaveRun as broken:
+            raise Retry(Cause.BROKEN_CONNECTION, broken, did_not_run=False) from None
+        response.auth, response.stall_seconds = auth, self.limits.stall
+        if self.outage and response.status < 500:
+            self.report(None)
+        if source in self._redirects and not _is_the_server(response):
+            del self._redirects[source]
+        if response.status < 300:
+            if not auth.worked:
+                self._credentials.accepted(auth)
+        elif response.status < 400:
+            response.close()
+            self._redirects[source] = moved = _redirect(response, target)
+            problem = Unavailable(f"{host(target)} kept redirecting the request.", "Check the URL, then try again.")
+            raise Retry(Cause.REDIRECT, problem, did_not_run=True, detail=moved)
+        elif response.status in (401, 403):
+            await self._raise_if_unauthorized(response, headers, url)
+        elif response.status == 429 and (wait := _retry_after(response)) is not None:
+            raise Retry(Cause.RATE_LIMIT, await replies.rejection(response), did_not_run=False, wait=wait)
+        return response
+
+    async def refuses_everything(self, refused: "Response", headers: Mapping[str, str], url: str | None = None) -> bool:
+        """Whether a harmless request with the same credentials and session gets the same status.
+
+        Only that shows a refusal to be the server's, and not the error of a tool that ran.
+        """
+        probe = {name: value for name, value in headers.items() if not name.startswith(("Mcp-Name", "Mcp-Param"))}
+        probe |= {"Mcp-Method": "tools/list"} if "Mcp-Method" in probe else {}
+        address, body = _address(url or self.url, refused.auth), messages.request("tools/list").line
+        with suppress(Problem, TimeoutError):
+            async with asyncio.timeout(_PROBE_SECONDS):
+                pool = await self._pool()
+                response = await pool.request("POST", address, {**probe, **POST_HEADERS, **refused.auth.headers}, body)
                 response.close()
-                await self._credentials.rejected(proof, status, response.challenge)
-            elif status < 400:
-                response.close()
-                target = _redirect(response, target)
-            elif status == 429 and (pause := _retry_after(response)) is not None and pause <= patience:
-                response.close()
-                patience -= max(pause, _MAX_RATE_LIMIT_WAIT / 4)
-                await asyncio.sleep(pause)
-            else:
-                return response
-        raise Unavailable(
-            f"{host(self.url)} kept redirecting or refusing the request.", "Check the URL, then try again."
-        )
+                return response.status == refused.status
+        return False
 
     def report(self, outage: Unavailable | None) -> None:
+        """Note whether the server can be reached, for the connection's status."""
         self.outage = outage
         self._on_change()
 
     async def close(self) -> None:
-        self._closed = True
+        """Close every connection, and take no more requests."""
+        self._is_closed = True
         while self._pools:
             await self._pools.pop().close()
+
+    async def _raise_if_unauthorized(self, response: "Response", headers: Mapping[str, str], url: str | None) -> None:
+        challenge = await _bearer_challenge(response, self.url)
+        scope = missing_scope(challenge or {})
+        if response.status == 403 and scope is None:
+            return
+
+        async def recover() -> None:
+            self._check_not_replaced()
+            await self._credentials.rejected(response.auth, challenge or {})
+
+        if challenge is None:  # A tool that ran may be passing on the 401 of another service.
+            probe = partial(self.refuses_everything, response, headers, url)
+            raise Retry(Cause.TOKEN, await replies.rejection(response), probe, recover)
+        response.close()
+        refused = Refused("The server refused the new sign-in too, so the request did not run.", _CHECK_ACCOUNT)
+        raise Retry(Cause.TOKEN if scope is None else Cause.SCOPE, refused, True, recover, detail=scope or "")
+
+    def _check_not_replaced(self) -> None:
+        if self.is_replaced:
+            raise Refused("The connection has changed server or account, so the request did not run.", "Try again.")
 
     async def _pool(self) -> "Pool":
         await preload("keyspan.net.http")
         route = await self._routing()
-        if self._closed:
+        if self._is_closed:
             raise Problem("This connection has been removed or changed.", "See it with: keyspan list")
         # The monotonic clock stands still while the machine sleeps, and pooled connections die unnoticed.
-        skew, self._skew = self._skew, time.time() - time.monotonic()
-        if not self._pools or self._pools[-1].route is not route or self._skew - skew > _NAP_SECONDS:
+        skew, self._clock_skew = self._clock_skew, time.time() - time.monotonic()
+        if not self._pools or self._pools[-1].route is not route or self._clock_skew - skew > _SLEEP_SECONDS:
             from keyspan.net.http import Pool
 
             self._pools.append(Pool(route))  # Calls in flight finish on the old one.
@@ -115,15 +161,32 @@ class Endpoint:
         return self._pools[-1]
 
 
+def _address(url: str, auth: RequestAuth) -> str:
+    return with_key(url, auth.url_key) if auth.url_key else url
+
+
+async def _bearer_challenge(response: "Response", url: str) -> Challenge | None:
+    """Return the parameters of the response's Bearer challenge, or None if it has none."""
+    if not (header := response.challenge):
+        return None
+    await preload("mcp.client.oauth")
+    import httpx2
+    from mcp.client import oauth
+
+    as_sdk = httpx2.Response(401, headers={b"WWW-Authenticate": header.encode(errors="replace")})
+    params = dict(parsed.params) if (parsed := oauth.Challenge.from_response(as_sdk, url)) else {}
+    return params if params or header.strip().lower() == "bearer" else None
+
+
 def _is_the_server(response: "Response") -> bool:
-    """A redirect to a maintenance page, or to an address that has since gone, must not be remembered."""
+    """Whether a redirect is worth remembering: not if it led to a maintenance page, or to an address that has gone."""
     if response.status < 300:
         return not response.headers.get("Content-Type", "").startswith("text/html")
     return response.status in (400, 401, 403, 429)
 
 
 def _redirect(response: "Response", source: str) -> str:
-    location, key = response.headers.get("Location", ""), response.proof.url_key
+    location, key = response.headers.get("Location", ""), response.auth.url_key
     try:
         target = urljoin(source, without_key(location, key) if key else location)
     except ValueError:

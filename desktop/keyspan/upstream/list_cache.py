@@ -3,113 +3,86 @@
 import hashlib
 import math
 import time
-from functools import cached_property
 from typing import NamedTuple
 
-from msgspec import Raw
-
+from keyspan.limits import Limits
 from keyspan.mcp import codec
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import CAPABILITIES_KEY, LISTS, feature_of
-from keyspan.mcp.tools import Tool
+from keyspan.mcp.tools import ListResult
 from keyspan.storage.database import Database
 
-FRESH_SECONDS = 300
-_MAX_FLAVOURS = 16
+_MAX_CLIENTS = 16
 
 
-class ListResult:
-    """A result in the server's own form. Equal results share one of these, and so all that is worked out from it."""
+class SavedList(NamedTuple):
+    """A list, and when the server was asked for it."""
 
-    def __init__(self, method: str, result: bytes) -> None:
-        self.method = method
-        self.result = result
-
-    @cached_property
-    def members(self) -> dict[str, Raw]:
-        return codec.members(self.result)
-
-    @property
-    def is_modern(self) -> bool:
-        return "resultType" in self.members
-
-    @cached_property
-    def tools(self) -> dict[str, Tool]:
-        """If a name comes twice, a call is judged by the more cautious definition."""
-        tools: dict[str, Tool] = {}
-        for tool in map(Tool, codec.items(self.members.get("tools"))):
-            if tool.name not in tools or tools[tool.name].read_only or tool.destructive:
-                tools[tool.name] = tool
-        return tools
-
-    def lists_the_same_as(self, other: "ListResult") -> bool:
-        mine, theirs = (content.members.get(LISTS[self.method]) for content in (self, other))
-        return self is other or mine == theirs or codec.decode(mine) == codec.decode(theirs)
-
-
-class Saved(NamedTuple):
-    content: ListResult
+    result: ListResult
     checked: float
-    """When the server was asked."""
 
 
-def flavour(request: Message | None, hello: Message) -> str:
+def client_key(context: Message | None, initialize_request: Message) -> str:
     """Return what a server may shape its lists by: the protocol version, and the client's capabilities."""
-    if request and (version := request.modern_version):
-        capabilities = request.meta.get(CAPABILITIES_KEY)
+    if context and (version := context.modern_version):
+        capabilities = context.meta.get(CAPABILITIES_KEY)
     else:
-        version, capabilities = codec.text(hello.params.get("protocolVersion")), hello.params.get("capabilities")
+        version, capabilities = (
+            codec.text(initialize_request.params.get("protocolVersion")),
+            initialize_request.params.get("capabilities"),
+        )
     return f"{version[:32]} {hashlib.sha256(codec.canonical(codec.decode(capabilities))).hexdigest()[:16]}"
 
 
 class ListCache:
-    """For one account."""
+    """One account's lists, by method and client key. Equal results share one object, and what is derived from it."""
 
-    def __init__(self, database: Database, connection: str, url: str) -> None:
+    def __init__(self, database: Database, connection: str, url: str, limits: Limits) -> None:
+        self.limits = limits
         self._database = database
         self._connection = connection
         self._url = url
-        self._saved: dict[str, dict[str, Saved]] = {}
+        self._saved: dict[str, dict[str, SavedList]] = {}
         self._changed: dict[str, float] = {}
 
-    def exact(self, method: str, flavour: str) -> Saved | None:
-        return self._of(method).get(flavour)
+    def exact(self, method: str, client: str) -> SavedList | None:
+        """Return the list that was saved for this kind of client."""
+        return self._of(method).get(client)
 
-    def latest(self, method: str) -> Saved | None:
+    def latest(self, method: str) -> SavedList | None:
+        """Return the newest list, whichever client it was saved for."""
         return max(self._of(method).values(), key=lambda saved: saved.checked, default=None)
 
-    def is_fresh(self, saved: Saved, max_age: float = FRESH_SECONDS) -> bool:
-        return self.is_recent(saved.content.method, saved.checked, max_age)
+    def is_fresh(self, saved: SavedList, max_age: float | None = None) -> bool:
+        """Whether a list is young enough, and no change has been seen since."""
+        return self.is_recent(saved.result.method, saved.checked, self.limits.list_age if max_age is None else max_age)
 
     def is_recent(self, method: str, checked: float, max_age: float) -> bool:
+        """The same, for a list that was asked for at the time `checked`."""
         return checked > self._changed.get(method, 0) and 0 <= time.time() - checked < max_age
 
-    def put(self, method: str, flavour: str, result: bytes, checked: float, believed: Saved | None = None) -> Saved:
-        """If the result differs from what its asker `believed`, every older list is outdated."""
-        shelved = self._of(method)
-        known = next((saved.content for saved in shelved.values() if saved.content.result == result), None)
-        saved, previous = Saved(known or ListResult(method, result), checked), shelved.get(flavour)
+    def put(self, method: str, client: str, raw: bytes, checked: float, expected: SavedList | None = None) -> SavedList:
+        """Save a list. If it differs from what its client `expected`, every older one is outdated."""
+        by_client = self._of(method)
+        known = next((saved.result for saved in by_client.values() if saved.result.raw == raw), None)
+        saved, previous = SavedList(known or ListResult(method, raw), checked), by_client.get(client)
         if previous and checked < previous.checked <= time.time():
             return saved
-        if believed and self._is_news(saved, believed):
+        if expected and self._shows_a_change(saved, expected):
             self._outdate(method, math.nextafter(checked, 0))
-        shelved[flavour] = saved
-        where = "connection = ? AND method = ? AND flavour = ?"
-        if previous and previous.content is known:
-            self._database.write(
-                f"UPDATE lists SET checked = ? WHERE {where}", (checked, self._connection, method, flavour)
-            )
+        by_client[client] = saved
+        if previous and previous.result is known:
+            self._database.confirm_list(self._connection, method, client, checked)
         else:
-            row = (self._connection, self._url, method, flavour, checked, result)
-            self._database.write("REPLACE INTO lists VALUES (?, ?, ?, ?, ?, ?)", row)
-        if len(shelved) > _MAX_FLAVOURS:
-            oldest = min(shelved, key=lambda name: shelved[name].checked)
-            del shelved[oldest]
-            self._database.write(f"DELETE FROM lists WHERE {where}", (self._connection, method, oldest))
+            self._database.save_list(self._connection, self._url, method, client, checked, raw)
+        if len(by_client) > _MAX_CLIENTS:
+            oldest = min(by_client, key=lambda name: by_client[name].checked)
+            del by_client[oldest]
+            self._database.delete_list(self._connection, method, oldest)
         return saved
 
     def outdate(self, *features: str) -> None:
-        """Their lists are no longer fresh, but can still stand in."""
+        """Mark these features' lists as no longer fresh. They can still stand in for live ones."""
         for method in LISTS:
             if feature_of(method) in features:
                 self._outdate(method, time.time())
@@ -117,23 +90,22 @@ class ListCache:
     def _outdate(self, method: str, until: float) -> None:
         since, self._changed[method] = self._changed.get(method, 0), until
         if any(saved.checked > since for saved in self._of(method).values()):  # A flood costs one write.
-            self._database.write(
-                "UPDATE lists SET checked = checked - ? WHERE connection = ? AND method = ?",
-                (FRESH_SECONDS, self._connection, method),
-            )
+            self._database.age_lists(self._connection, method, self.limits.list_age)
 
-    def _is_news(self, saved: Saved, believed: Saved) -> bool:
-        """Not if that was outdated already: assistants of a server that shuffles its list would outdate each other."""
-        method = saved.content.method
-        is_undoubted = saved.checked > believed.checked > self._changed.get(method, 0)
-        return method in LISTS and is_undoubted and not saved.content.lists_the_same_as(believed.content)
+    def _shows_a_change(self, saved: SavedList, expected: SavedList) -> bool:
+        """Whether a new list contradicts a current one.
 
-    def _of(self, method: str) -> dict[str, Saved]:
+        An outdated one does not count, or the assistants of a server that shuffles its list would outdate each other.
+        """
+        method = saved.result.method
+        was_current = saved.checked > expected.checked > self._changed.get(method, 0)
+        return method in LISTS and was_current and not saved.result.lists_the_same_as(expected.result)
+
+    def _of(self, method: str) -> dict[str, SavedList]:
         if method not in self._saved:
-            query = "SELECT flavour, checked, result FROM lists WHERE connection = ? AND url = ? AND method = ?"
-            contents: dict[bytes, ListResult] = {}
+            results: dict[bytes, ListResult] = {}
             self._saved[method] = {
-                flavour: Saved(contents.setdefault(result, ListResult(method, result)), checked)
-                for flavour, checked, result in self._database.read(query, self._connection, self._url, method)
+                client: SavedList(results.setdefault(raw, ListResult(method, raw)), checked)
+                for client, checked, raw in self._database.lists(self._connection, self._url, method)
             }
         return self._saved[method]

@@ -5,14 +5,14 @@ from urllib.parse import urljoin
 
 from keyspan import background
 from keyspan.errors import Problem, Unsupported
+from keyspan.mcp.initialize import INITIALIZED
 from keyspan.mcp.messages import Malformed, Message
 from keyspan.mcp.tools import Tool
 from keyspan.net.auth import RequestAuth
 from keyspan.net.sse import EventParser
 from keyspan.upstream import replies
 from keyspan.upstream.endpoint import POST_HEADERS, STREAM_HEADERS
-from keyspan.upstream.redaction import redacted
-from keyspan.upstream.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
+from keyspan.upstream.session import Session, may_mean_lost, session_lost, version_header
 from keyspan.upstream.sink import PendingRequests
 from keyspan.urls import same_origin
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class ForeignEndpoint(Unsupported):
+    """The server's `endpoint` event names another origin."""
+
     def __init__(self) -> None:
         super().__init__(
             "The server wants its messages sent to another origin, where your sign-in must not go.",
@@ -29,8 +31,10 @@ class ForeignEndpoint(Unsupported):
 
 
 class SseSession(Session):
-    async def open(self, hello: Message) -> None:
-        self._awaited = PendingRequests()
+    """A session over HTTP+SSE."""
+
+    async def open(self, initialize_request: Message) -> None:
+        self._pending = PendingRequests()
         self._headers = POST_HEADERS
         stream, parser = await self._endpoint.send("GET", STREAM_HEADERS), EventParser()
         try:
@@ -40,35 +44,37 @@ class SseSession(Session):
             raise
         self._listener = background.start(self._listen(stream, parser))
         self._listener.add_done_callback(lambda _: stream.close())
-        self.welcome = accepted(await self.request(hello))
-        self._headers = POST_HEADERS | version_header(self.welcome)
-        await self.send(INITIALIZED)
+        self.initialize_answer = replies.require_result(await self.request(initialize_request))
+        self._headers = POST_HEADERS | version_header(self.initialize_answer)
+        await self.notify(INITIALIZED)
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
-        with self._awaited.expect(request) as answer:
-            proof = await self._post(request)
-            return redacted((await answer).answering(request), proof)
+        with self._pending.expect(request) as answer:
+            auth = await self._post(request)
+            return replies.redacted((await answer).answering(request), auth)
 
-    async def send(self, message: Message) -> None:
+    async def notify(self, message: Message) -> None:
         await self._post(message)
 
     async def _post(self, message: Message) -> RequestAuth:
-        """Return what it was sent with."""
+        """Send a message, and return the credentials that it carried."""
         if not self._listener or self._listener.done():
-            raise SessionLost
+            raise session_lost()
         response = await self._endpoint.send("POST", self._headers, message.line, self._post_url)
         if response.status >= 300:
-            rejected = await replies.rejection(response, message)
-            raise SessionLost if means_lost(rejected) else rejected
-        await replies.let_end(response)
-        return response.proof
+            error, endpoint = await replies.rejection(response, message), self._endpoint
+            if may_mean_lost(error) and await endpoint.refuses_everything(response, self._headers, self._post_url):
+                raise session_lost()
+            raise error
+        await replies.drain(response)
+        return response.auth
 
     async def _read_endpoint(self, stream: "Response", parser: EventParser) -> str:
         if stream.status != 200 or not replies.is_stream(stream):
             raise await replies.rejection(stream)
-        event = await replies.next_event(stream, parser, self._outlet)
+        event = await replies.next_event(stream, parser, self._sink)
         if not event or event.kind != b"endpoint":
-            raise replies.Rejected(stream.status)
+            raise replies.Rejected("Its stream does not say where to send messages.")
         try:
             url = urljoin(self._endpoint.url, event.data.decode().strip())
         except ValueError:
@@ -80,16 +86,16 @@ class SseSession(Session):
     async def _listen(self, stream: "Response", parser: EventParser) -> None:
         problem: Problem = replies.cut_short()
         try:
-            while event := await replies.next_event(stream, parser, self._outlet):
-                for message in replies.messages_in(event, self._outlet):
+            while event := await replies.next_event(stream, parser, self._sink):
+                for message in replies.messages_in(event, self._sink):
                     if isinstance(message, Malformed):
-                        self._awaited.fail(replies.BadReply(message), message.id)
+                        self._pending.fail(replies.BadReply(message), message.id)
                     elif message.is_answer:
-                        self._awaited.settle(message)
+                        self._pending.resolve(message)
                     else:
-                        await self._outlet.deliver(message)
+                        await self._sink.deliver(message)
         except Problem as broken:
             problem = broken
         finally:
-            self._awaited.fail(problem)
+            self._pending.fail(problem)
         self._on_lost(self)

@@ -3,13 +3,16 @@
 import base64
 import re
 
+from msgspec import Raw
+
 from keyspan.background import preload
 from keyspan.mcp import codec
 from keyspan.mcp.messages import Message
-from keyspan.mcp.protocol import CANCELLED, MODERN_VERSION
+from keyspan.mcp.protocol import CANCELLED, HEADER_MISMATCH, MODERN_VERSION
 from keyspan.mcp.tools import Tool
 from keyspan.upstream import replies
 from keyspan.upstream.endpoint import POST_HEADERS, Endpoint
+from keyspan.upstream.retry import Cause, Retry
 from keyspan.upstream.sink import MessageSink
 
 _SDK_HELPERS = "mcp.shared.inbound"
@@ -17,20 +20,32 @@ _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri
 _PLAIN = re.compile(r"(?!=\?base64\?.*\?=$)[!-~]([ -~]*[!-~])?")
 
 
-async def exchange(endpoint: Endpoint, outlet: MessageSink, request: Message, tool: Tool | None = None) -> Message:
-    """Cancelling this closes the response, which is how a modern server learns of it."""
+async def exchange(endpoint: Endpoint, sink: MessageSink, request: Message, tool: Tool | None = None) -> Message:
+    """Send a request once, and return its answer. Cancelling closes the response, which tells the server."""
     headers = _headers(request)
     if tool and tool.marks_headers:
         headers |= await _argument_headers(tool, request)
-    return await replies.read_answer(await endpoint.send("POST", headers, request.line), request, outlet)
+    try:
+        return await replies.read_answer(await endpoint.send("POST", headers, request.line), request, sink)
+    except replies.HttpError as error:
+        if tool and error.code == HEADER_MISMATCH:
+            raise Retry(Cause.HEADERS, error, did_not_run=True) from None
+        raise
 
 
 async def notify(endpoint: Endpoint, notification: Message) -> None:
+    """Send a notification once. A cancellation or an answer has no meaning in this era."""
     if notification.method not in (None, CANCELLED):
         (await endpoint.send("POST", _headers(notification), notification.line)).close()
 
 
+def is_offered(fields: dict[str, Raw], member: str = "supportedVersions") -> bool:
+    """Whether a server's list of protocol versions has the modern one."""
+    return MODERN_VERSION in map(codec.text, codec.items(fields.get(member)))
+
+
 async def has_valid_marks(tool: Tool) -> bool:
+    """Whether a tool's `x-mcp-header` annotations are as the specification requires."""
     if not tool.marks_headers:
         return True
     await preload(_SDK_HELPERS)
@@ -53,7 +68,7 @@ def _headers(message: Message) -> dict[str, str]:
 
 
 def _header_value(text: str) -> str:
-    """Not the SDK's, whose import would cost every modern assistant's first call most of a second."""
+    """Encode a header's value. Importing the SDK's function would cost a first call most of a second."""
     return text if _PLAIN.fullmatch(text) else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
 
 

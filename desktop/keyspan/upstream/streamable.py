@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 from keyspan import background
 from keyspan.errors import Locked, MayHaveRun, Problem, Unavailable
-from keyspan.mcp import codec, messages
+from keyspan.mcp import codec
+from keyspan.mcp.initialize import INITIALIZED
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import LISTS, MODERN_VERSION, UNSUPPORTED_VERSION
 from keyspan.mcp.tools import Tool
 from keyspan.net.sse import EventParser
-from keyspan.upstream import replies
+from keyspan.upstream import replies, retry
 from keyspan.upstream.endpoint import POST_HEADERS, STREAM_HEADERS
-from keyspan.upstream.replies import Rejected
-from keyspan.upstream.session import INITIALIZED, Session, SessionLost, accepted, means_lost, version_header
+from keyspan.upstream.replies import HttpError, Rejected
+from keyspan.upstream.session import Session, may_mean_lost, session_lost, version_header
 
 if TYPE_CHECKING:
     from keyspan.net.http import Response
@@ -27,28 +28,29 @@ _SHORTEST_PAUSE = 0.05
 _FAILED_RESUMES = 4
 _STREAM_SECONDS = 2
 """Some proxies hold back a stream's headers until its first event."""
-_PING_SECONDS = 5
-_FAREWELL_SECONDS = 2
+_CLOSE_SECONDS = 2
 _HEALTHY_SECONDS = 10
 
 
 class StreamableSession(Session):
-    _headers: dict[str, str]
+    """A session over Streamable HTTP."""
 
-    async def open(self, hello: Message) -> None:
-        self._headers = {}
+    async def open(self, initialize_request: Message) -> None:
+        self._headers: dict[str, str] = {}
         self._stream_tried = asyncio.Event()
-        response = await self._post(hello)
+        response = await self._post(initialize_request)
         if session_id := response.headers.get(_SESSION_ID):
             self._headers[_SESSION_ID] = session_id
-        self.welcome = welcome = accepted(await self._answer(response, hello))
-        asked, agreed = (codec.text(fields.get("protocolVersion")) for fields in (hello.params, welcome.result()))
-        if agreed == MODERN_VERSION != asked:  # A polite refusal: that version has no sessions.
-            raise Rejected(400)
-        self._headers |= version_header(welcome)
+        self.initialize_answer = answer = replies.require_result(await self._answer(response, initialize_request))
+        asked, agreed = (
+            codec.text(each.get("protocolVersion")) for each in (initialize_request.params, answer.result())
+        )
+        if agreed == MODERN_VERSION != asked:  # That version has no sessions, so this is a refusal.
+            raise Rejected("The server speaks only the modern protocol.")
+        self._headers |= version_header(answer)
         with suppress(Rejected):  # Some servers take no notifications, and work all the same.
-            await self.send(INITIALIZED)
-        if self._outlet.listening:
+            await retry.send(lambda: self.notify(INITIALIZED))
+        if self._sink.has_reader:
             self._listener = background.start(self._listen())
             asyncio.get_running_loop().call_later(_STREAM_SECONDS, self._stream_tried.set)
         else:
@@ -59,13 +61,12 @@ class StreamableSession(Session):
             await self._stream_tried.wait()  # A server drops what it would ask on a stream that is not yet open.
         try:
             return await self._answer(await self._post(request), request)
-        except Rejected as rejected:
-            may_be_the_tools = request.method == "tools/call" and rejected.answer is not None
-            if self._is_lost(rejected) and not (may_be_the_tools and await self._is_alive()):
-                raise SessionLost from None
+        except HttpError as error:
+            if await self._is_lost(error, is_probe=request.method == "tools/list"):
+                raise session_lost() from None
             raise
 
-    async def send(self, message: Message) -> None:
+    async def notify(self, message: Message) -> None:
         response = await self._post(message)
         if response.status >= 300:
             raise await replies.rejection(response)
@@ -75,24 +76,24 @@ class StreamableSession(Session):
         await super().close()
         if _SESSION_ID in self._headers:
             with suppress(Problem, TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
-                    (await self._endpoint.send("DELETE", self._headers)).close()
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    (await retry.send(lambda: self._endpoint.send("DELETE", self._headers))).close()
 
     async def _post(self, message: Message) -> "Response":
         return await self._endpoint.send("POST", POST_HEADERS | self._headers, message.line)
 
     async def _get(self, last_id: str) -> "Response":
-        resumption = {"Last-Event-ID": last_id} if last_id else {}
-        response = await self._endpoint.send("GET", STREAM_HEADERS | self._headers | resumption)
+        headers = STREAM_HEADERS | self._headers | ({"Last-Event-ID": last_id} if last_id else {})
+        response = await retry.send(lambda: self._endpoint.send("GET", headers))
         if response.status != 200 or not replies.is_stream(response):
             raise await replies.rejection(response)
         return response
 
     async def _answer(self, response: "Response", request: Message) -> Message:
-        """Resume a broken stream for as long as the server lets it be. The request is never sent again."""
+        """Read the answer, resuming a broken stream for as long as the server allows."""
         parser = EventParser()
         try:
-            return await replies.read_answer(response, request, self._outlet, parser)
+            return await replies.read_answer(response, request, self._sink, parser)
         except MayHaveRun:
             if not parser.last_id:
                 raise
@@ -101,14 +102,12 @@ class StreamableSession(Session):
             await asyncio.sleep(max(pause * 2**failures, _SHORTEST_PAUSE))
             resumed = EventParser(parser.last_id)
             try:
-                return await replies.read_answer(await self._get(parser.last_id), request, self._outlet, resumed)
-            except (Unavailable, Rejected) as problem:
-                if isinstance(problem, Rejected) and not problem.is_outage and problem.status != 409:
-                    break
+                return await replies.read_answer(await self._get(parser.last_id), request, self._sink, resumed)
             except replies.BadReply:
                 raise
-            except Problem:  # Not passed on, since it would say that the request did not run.
-                break
+            except Problem as problem:
+                if not _is_temporary(problem):
+                    break  # The problem is not passed on, since it would say that the request did not run.
             alive = resumed.last_id != parser.last_id or resumed.retry is not None
             parser, pause, failures = resumed, resumed.retry or pause, 0 if alive else failures + 1
         raise replies.cut_short()
@@ -125,10 +124,10 @@ class StreamableSession(Session):
                 parser, has_worked = EventParser(parser.last_id, parser.retry), True
                 await self._deliver_all(response, parser)
                 wanted_pause = parser.retry and max(parser.retry, _SHORTEST_PAUSE)
-            except Rejected as rejected:
-                if has_worked and self._is_lost(rejected):
+            except HttpError as error:
+                if has_worked and await self._is_lost(error):
                     return self._on_lost(self)
-                if not rejected.is_outage and rejected.status != 409:
+                if not _is_temporary(error):
                     if not parser.last_id:
                         return None  # The server offers no stream.
                     parser = EventParser()  # It cannot resume from there, but may start anew.
@@ -142,24 +141,21 @@ class StreamableSession(Session):
 
     async def _deliver_all(self, response: "Response", parser: EventParser) -> None:
         try:
-            while event := await replies.next_event(response, parser, self._outlet):
-                for message in replies.messages_in(event, self._outlet):
+            while event := await replies.next_event(response, parser, self._sink):
+                for message in replies.messages_in(event, self._sink):
                     if isinstance(message, Message) and not message.is_answer:
-                        await self._outlet.deliver(message)
+                        await self._sink.deliver(message)
         finally:
             response.close()
 
-    async def _is_alive(self) -> bool:
-        """A tool that ran and failed can give the same error as a lost session, and must not run again."""
-        ping = messages.request("ping")
-        try:
-            async with asyncio.timeout(_PING_SECONDS):
-                await self._answer(await self._post(ping), ping)
-        except Rejected as rejected:
-            return not rejected.is_outage and not self._is_lost(rejected)
-        except (Problem, TimeoutError):
+    async def _is_lost(self, error: HttpError, *, is_probe: bool = False) -> bool:
+        if error.code == UNSUPPORTED_VERSION:
+            return True
+        if _SESSION_ID not in self._headers or not may_mean_lost(error):
             return False
-        return True
+        return is_probe or await self._endpoint.refuses_everything(error.response, self._headers)
 
-    def _is_lost(self, rejected: Rejected) -> bool:
-        return rejected.code == UNSUPPORTED_VERSION or (_SESSION_ID in self._headers and means_lost(rejected))
+
+def _is_temporary(problem: Problem) -> bool:
+    """Whether to ask for a stream again. A 409 means that the server has yet to notice that the old one closed."""
+    return replies.is_outage(problem) or (isinstance(problem, HttpError) and problem.status == 409)

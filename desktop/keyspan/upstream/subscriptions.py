@@ -1,4 +1,4 @@
-"""The modern era's `subscriptions/listen`, held open through outages and sign-outs."""
+"""The modern era's `subscriptions/listen`, kept open through outages and sign-outs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.errors import NeedsUser, Unavailable
+from keyspan.errors import NeedsUser, Problem
 from keyspan.mcp import codec, messages
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import FEATURES, METHOD_NOT_FOUND, SUBSCRIPTION_KEY, list_changed
-from keyspan.upstream.replies import Rejected
+from keyspan.upstream.replies import Rejected, is_outage
 from keyspan.upstream.sink import MessageSink
 
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
@@ -20,13 +20,13 @@ _ACKNOWLEDGE_SECONDS = 1
 Listen = Callable[[Message, MessageSink], Awaitable[Message]]
 
 
-async def hold(
-    listen: Listen, request: Message, outlet: MessageSink, acknowledged: Callable[[Message], None]
+async def keep_open(
+    listen: Listen, request: Message, sink: MessageSink, acknowledged: Callable[[Message], None]
 ) -> Message:
-    """Return the server's last word. Its acknowledgement of each new stream goes to `acknowledged` alone."""
+    """Reconnect a subscription until the server ends it. Each acknowledgement goes to `acknowledged` alone."""
     pauses = background.back_off(1, 60)
 
-    def sift(message: Message) -> bool:
+    def accept(message: Message) -> bool:
         nonlocal pauses
         if message.method == _ACKNOWLEDGED:
             pauses = background.back_off(1, 60)
@@ -35,16 +35,12 @@ async def hold(
 
     while True:
         try:
-            return await listen(request, outlet.through(sift))
-        except Rejected as rejected:
-            if rejected.is_outage:
-                pass
-            elif rejected.answer:
-                return rejected.answer
-            else:
+            return await listen(request, sink.filtered(accept))
+        except Problem as problem:
+            if isinstance(problem, Rejected) and problem.answer and not problem.is_temporary:
+                return problem.answer.answering(request)
+            if not (is_outage(problem) or isinstance(problem, NeedsUser)):
                 raise
-        except (Unavailable, NeedsUser):
-            pass
         await asyncio.sleep(next(pauses))
 
 
@@ -69,41 +65,45 @@ class _Subscription:
 
 
 class Subscriptions:
-    """One modern assistant's. They carry Keyspan's own word that a list has changed, whatever the server offers."""
+    """One modern assistant's subscriptions. They carry Keyspan's own list changes, whatever the server offers."""
 
-    def __init__(self, write: Callable[[Message], None], outlet: MessageSink, on_gap: Callable[[], None]) -> None:
-        """`on_gap` is called when the server is heard again after a time in which its news may have been missed."""
+    def __init__(self, write: Callable[[Message], None], sink: MessageSink, on_gap: Callable[[], None]) -> None:
+        """`on_gap` is called after a reconnection, since notifications may have been missed."""
         self._write = write
-        self._outlet = outlet
+        self._sink = sink
         self._on_gap = on_gap
         self._open: list[_Subscription] = []
-        self._untold: set[str] = set()
-        """Assistants often list first and subscribe afterwards."""
+        self._unannounced: set[str] = set()
+        """Features that changed before the assistant subscribed, as many list first."""
 
     async def serve(self, request: Message, listen: Listen) -> Message:
+        """Serve a `subscriptions/listen` request until it ends."""
         subscription = _Subscription(request)
         self._open.append(subscription)
-        unasked = asyncio.get_running_loop().call_later(
+        fallback = asyncio.get_running_loop().call_later(
             _ACKNOWLEDGE_SECONDS, lambda: self._acknowledge(subscription, subscription.wanted)
         )
         try:
-            answer = await hold(listen, request, self._outlet, lambda message: self._heard(subscription, message))
+            answer = await keep_open(
+                listen, request, self._sink, lambda message: self._server_acknowledged(subscription, message)
+            )
             if subscription.served or answer.error_code not in (None, METHOD_NOT_FOUND) or not subscription.features:
                 return answer
             self._acknowledge(subscription, {})
             return await asyncio.Future[Message]()  # The server has nothing to say, but Keyspan may have.
         finally:
-            unasked.cancel()
+            fallback.cancel()
             self._open.remove(subscription)
 
     def announce(self, feature: str) -> None:
-        self._untold.add(feature)
+        """Tell the assistant that a feature's lists have changed."""
+        self._unannounced.add(feature)
         for subscription in self._open:
             if subscription.is_acknowledged and feature in subscription.features:
-                self._untold.discard(feature)
+                self._unannounced.discard(feature)
                 self._write(messages.notification(list_changed(feature), subscription.tag))
 
-    def _heard(self, subscription: _Subscription, acknowledgement: Message) -> None:
+    def _server_acknowledged(self, subscription: _Subscription, acknowledgement: Message) -> None:
         subscription.served = codec.members(acknowledgement.params.get("notifications"))
         if subscription.is_acknowledged:
             self._on_gap()
@@ -115,5 +115,5 @@ class Subscriptions:
         subscription.is_acknowledged = True
         own = {f"{feature}ListChanged": True for feature in subscription.features}
         self._write(messages.notification(_ACKNOWLEDGED, subscription.tag | params | {"notifications": agreed | own}))
-        for feature in self._untold.intersection(subscription.features):
+        for feature in self._unannounced.intersection(subscription.features):
             self.announce(feature)

@@ -1,4 +1,4 @@
-"""Signed client assertions (private_key_jwt). Slow to import: load it with `preload`."""
+"""Signed client assertions (private_key_jwt)."""
 
 from collections.abc import Awaitable, Callable
 
@@ -15,6 +15,7 @@ _LIFETIME_SECONDS = 120
 
 
 def algorithm(pem: str) -> str:
+    """Return the JWS algorithm for a private key, or raise a Problem if it cannot be used."""
     try:
         key = load_pem_private_key(pem.encode(), None)
     except (ValueError, TypeError, UnsupportedAlgorithm):
@@ -29,6 +30,7 @@ def algorithm(pem: str) -> str:
 
 
 def signer(client_id: str, pem: str) -> Callable[[str], Awaitable[str]]:
+    """Return a function that signs an assertion for an audience."""
     name = algorithm(pem)
     key = jwk.RSAKey.import_key(pem) if name == "RS256" else jwk.ECKey.import_key(pem)
 

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from mcp.client.oauth import RegisteredClient
 
-from keyspan.auth.oauth.callback import Callbacks
+from keyspan.auth.oauth.callback import CallbackServer
 from keyspan.auth.oauth.client import STEPS
-from keyspan.auth.oauth.flow import Authorized, Flow, timed_out
+from keyspan.auth.oauth.flow import Authorization, Flow, timed_out
 from keyspan.auth.record import ClientRejected
 from keyspan.errors import Problem
 from keyspan.ipc.views import Phase, SignIn
@@ -22,43 +22,43 @@ _LOOPBACK = "127.0.0.1"
 
 
 @asynccontextmanager
-async def sign_in(flow: Flow, callbacks: Callbacks) -> AsyncIterator[Authorized]:
-    """The browser's page waits for the block to end, and then shows how it did."""
+async def sign_in(flow: Flow, callbacks: CallbackServer) -> AsyncIterator[Authorization]:
+    """Yield the user's authorization. The browser's page waits for the block to end, and then shows the outcome."""
     async with AsyncExitStack() as stack:
         client, redirect_uri, reused = await _client(flow, callbacks, stack)
         own = {"client": client} if client.kind == "pre_registered" else {}
         context = flow.oauth.context(**_redirect(redirect_uri), **own)
-        with flow.oauth.failures():
+        with flow.oauth.translating_errors():
             pending = await STEPS.start_authorization(context, flow.discovery, client, flow.scopes)
-        visit = stack.enter_context(callbacks.expecting(pending.state))
+        redirect = stack.enter_context(callbacks.expecting(pending.state))
         fixed = "" if "{" in redirect_uri else redirect_uri
         flow.show(
             SignIn(phase=Phase.WAITING, url=pending.url, redirect_uri=fixed, deadline=time.time() + _WAIT_SECONDS),
-            visit,
+            redirect,
         )
         try:
-            await asyncio.wait([visit.arrival], timeout=_WAIT_SECONDS)
+            await asyncio.wait([redirect.url], timeout=_WAIT_SECONDS)
         finally:
             if reused:
-                await flow.registrations.doubt(flow.issuer, not visit.arrival.done())
-        if not visit.arrival.done():
+                await flow.registrations.doubt(flow.issuer, not redirect.url.done())
+        if not redirect.url.done():
             raise timed_out()
         try:
-            with flow.oauth.failures():
-                tokens = await STEPS.finish_authorization(context, pending, visit.arrival.result())
-            yield flow.authorized(tokens, client, visit)
+            with flow.oauth.translating_errors():
+                tokens = await STEPS.finish_authorization(context, pending, redirect.url.result())
+            yield flow.authorized(tokens, client, redirect)
         except Problem as problem:
-            visit.tell("bad", "Not connected", str(problem))
+            redirect.respond("bad", "Not connected", str(problem))
             if isinstance(problem, ClientRejected) and client.kind == "dynamic":
                 await flow.registrations.discard(flow.issuer)
             raise
-        visit.tell("good", f"Connected to {flow.oauth.profile.name}", "You can close this tab.")
+        redirect.respond("good", f"Connected to {flow.oauth.config.name}", "You can close this tab.")
 
 
-async def _client(flow: Flow, callbacks: Callbacks, stack: AsyncExitStack) -> tuple[RegisteredClient, str, bool]:
+async def _client(flow: Flow, callbacks: CallbackServer, stack: AsyncExitStack) -> tuple[RegisteredClient, str, bool]:
     """Start listening. Return the client, its redirect URI, and whether it is an earlier registration."""
     fixed_client = flow.fixed_client()
-    fixed_uri = flow.oauth.profile.entry.redirect_uri or (DEFAULT_REDIRECT_URI if fixed_client else None)
+    fixed_uri = flow.oauth.config.entry.redirect_uri or (DEFAULT_REDIRECT_URI if fixed_client else None)
     if fixed_uri:
         await _listen_at(fixed_uri, callbacks, stack)
         if fixed_client:
@@ -76,7 +76,7 @@ async def _client(flow: Flow, callbacks: Callbacks, stack: AsyncExitStack) -> tu
         return flow.oauth.sdk_client(new.client, flow.issuer), uri, False
 
 
-async def _listen_at(uri: str, callbacks: Callbacks, stack: AsyncExitStack) -> None:
+async def _listen_at(uri: str, callbacks: CallbackServer, stack: AsyncExitStack) -> None:
     parts = urlsplit(uri)
     try:
         await stack.enter_async_context(callbacks.listening(parts.hostname or _LOOPBACK, parts.port or 0))

@@ -22,19 +22,21 @@ _HEADERS = {
 }
 
 
-class Visit:
-    """One expected return of the browser, which is kept waiting until the real outcome is known."""
+class PendingRedirect:
+    """One expected redirect from the browser, which is kept waiting until the outcome of the sign-in is known."""
 
     def __init__(self, state: str) -> None:
         self.state = state
-        self.arrival: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self.url: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self.page: asyncio.Future[tuple[str, str, str]] = asyncio.get_running_loop().create_future()
 
-    def arrive(self, url: str) -> None:
-        if not self.arrival.done():
-            self.arrival.set_result(url)
+    def receive(self, url: str) -> None:
+        """Take the URL that the browser was redirected to."""
+        if not self.url.done():
+            self.url.set_result(url)
 
     def paste(self, url: str) -> None:
+        """Take that URL from the user, whose browser is on another machine."""
         try:
             states = parse_qs(urlsplit(url := url.strip().strip("'\"<>")).query).get("state")
         except ValueError:
@@ -44,21 +46,21 @@ class Visit:
                 "That is not the address at which this sign-in ended.",
                 "Approve in the browser, then copy the whole address of the page that fails to load.",
             )
-        self.arrive(url)
+        self.receive(url)
 
-    def tell(self, mood: str, title: str, detail: str) -> None:
-        """`mood` is good, bad or neutral. Only the first telling counts."""
+    def respond(self, tone: str, title: str, detail: str) -> None:
+        """Give the browser its page, unless it has one. `tone` is good, bad or neutral."""
         if not self.page.done():
-            self.page.set_result((mood, title, detail))
+            self.page.set_result((tone, title, detail))
 
 
-class Callbacks:
-    """Sign-ins that share a port share its listener, and are told apart by `state`."""
+class CallbackServer:
+    """Listens for redirects. Sign-ins that share a port share its listener, and are told apart by `state`."""
 
     def __init__(self) -> None:
         self._runners: dict[int, web.ServerRunner] = {}
         self._users: Counter[int] = Counter()
-        self._visits: dict[str, Visit] = {}
+        self._pending: dict[str, PendingRedirect] = {}
         self._switching = asyncio.Lock()
 
     @asynccontextmanager
@@ -78,13 +80,14 @@ class Callbacks:
             await asyncio.shield(self._release(port))
 
     @contextmanager
-    def expecting(self, state: str) -> Iterator[Visit]:
-        visit = self._visits[state] = Visit(state)
+    def expecting(self, state: str) -> Iterator[PendingRedirect]:
+        """Accept a redirect with this `state` for the length of the block."""
+        redirect = self._pending[state] = PendingRedirect(state)
         try:
-            yield visit
+            yield redirect
         finally:
-            visit.tell("bad", "Not connected", "This sign-in was cancelled.")
-            del self._visits[state]
+            redirect.respond("bad", "Not connected", "This sign-in was cancelled.")
+            del self._pending[state]
 
     async def _release(self, port: int) -> None:
         async with self._switching:
@@ -93,15 +96,15 @@ class Callbacks:
                 await self._runners.pop(port).cleanup()
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
-        visit = self._visits.get(request.query.get("state", "")) if request.method == "GET" else None
-        if not visit:
+        redirect = self._pending.get(request.query.get("state", "")) if request.method == "GET" else None
+        if not redirect:
             return _page(400, "bad", "This sign-in is not active", "Use the newest tab, or start again from Keyspan.")
-        visit.arrive(f"http://localhost{request.raw_path}")
-        mood, title, detail = await asyncio.shield(visit.page)
-        return _page(400 if mood == "bad" else 200, mood, title, detail)
+        redirect.receive(f"http://localhost{request.raw_path}")
+        tone, title, detail = await asyncio.shield(redirect.page)
+        return _page(400 if tone == "bad" else 200, tone, title, detail)
 
 
-def _page(status: int, mood: str, title: str, detail: str) -> web.Response:
+def _page(status: int, tone: str, title: str, detail: str) -> web.Response:
     template = Template((RESOURCES / "callback.html").read_text(encoding="utf-8"))
-    text = template.substitute(mood=mood, title=html.escape(visible(title)), detail=html.escape(visible(detail)))
+    text = template.substitute(tone=tone, title=html.escape(visible(title)), detail=html.escape(visible(detail)))
     return web.Response(status=status, text=text, content_type="text/html", headers=_HEADERS)

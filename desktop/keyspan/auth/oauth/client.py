@@ -1,4 +1,4 @@
-"""Runs the SDK's OAuth steps on Keyspan's records, and words their failures. Slow to import: load it with `preload`."""
+"""Runs the SDK's OAuth steps on Keyspan's records."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -19,8 +19,8 @@ from mcp.client.oauth import (
     Tokens,
 )
 
+from keyspan.auth.oauth.errors import explain
 from keyspan.auth.record import Client, Grant, Record
-from keyspan.auth.wording import explain
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem, SignInNeeded
 from keyspan.net.route import Route
@@ -33,30 +33,34 @@ _OFFLINE = "offline_access"
 
 
 @dataclass(frozen=True)
-class OAuth:
-    profile: ResolvedConnection
+class OAuthClient:
+    """Talks to one connection's authorization server."""
+
+    config: ResolvedConnection
     record: Record
     route: Route
     server_url: str
-    need: SignInNeeded | None = None
-    """The server's refusal that led here, if one did."""
+    challenge: dict[str, str] | None = None
+    """The parameters of the server's Bearer challenge, if one led here."""
     before_send: Callable[[], Awaitable[None]] | None = None
 
     def http_client(self) -> httpx2.AsyncClient:
-        chosen = [self.server_url, *filter(None, [self.profile.entry.issuer])]
+        """Return an HTTP client that uses the route, and keeps to public addresses."""
+        chosen = [self.server_url, *filter(None, [self.config.entry.issuer])]
         transport = Transport(
             route=self.route, chosen=chosen, server_headers=self.record.headers, before_send=self.before_send
         )
         return httpx2.AsyncClient(transport=transport, trust_env=False)
 
     def context(self, **settings: Any) -> StepContext:
-        entry = self.profile.entry
+        """Return the SDK's context for this connection, with further `ServerSettings`."""
+        entry = self.config.entry
         no_resource = {"resource": None} if entry.resource == "" else {}
         try:
             chosen = ServerSettings(
                 issuer=entry.issuer,
                 resource=entry.resource or None,
-                scopes=entry.scopes or self.profile.provider.default_scopes,
+                scopes=entry.scopes or self.config.provider.default_scopes,
                 authorization_params={**entry.authorize_params, **no_resource},
                 token_params=no_resource,
                 # Entra ID's metadata names a template as its issuer, and does not mention PKCE.
@@ -65,38 +69,41 @@ class OAuth:
                 **settings,
             )
         except ValueError as error:
-            raise Problem(f"The settings of {self.profile.name} are not valid: {error}.", "Correct them.") from None
+            raise Problem(f"The settings of {self.config.name} are not valid: {error}.", "Correct them.") from None
         return replace(
             self._bare_context(),
             settings=chosen,
-            challenge=self._challenge(),
+            challenge=None if self.challenge is None else Challenge(server_url=self.server_url, params=self.challenge),
             tokens=self._tokens(self.record.grant) if self.record.grant else None,
         )
 
     @contextmanager
-    def failures(self) -> Iterator[None]:
+    def translating_errors(self) -> Iterator[None]:
+        """Turn the SDK's errors into Problems."""
         try:
             yield
         except OAuthError as error:
-            raise explain(error, self.profile, self.record) from None
+            raise explain(error, self.config, self.record) from None
 
     async def discover(self) -> Discovery:
-        with self.failures():
+        """Fetch the server's and its authorization server's metadata."""
+        with self.translating_errors():
             return await STEPS.discover(self.context())
 
     async def scopes(self, discovery: Discovery) -> list[str]:
+        """Return the scopes to ask for."""
         scopes = await STEPS.select_scopes(self.context(), discovery)
         # The user chose what may be done, not to be signed out every hour.
-        if self.profile.entry.scopes and _OFFLINE in discovery.authorization_server.scopes_supported:
+        if self.config.entry.scopes and _OFFLINE in discovery.authorization_server.scopes_supported:
             scopes.append(_OFFLINE)
         return list(dict.fromkeys(scopes))
 
     def own_client(self, issuer: str) -> RegisteredClient | None:
         """Return the client that the user registered, if they did."""
-        if not (client_id := self.profile.entry.client_id):
+        if not (client_id := self.config.entry.client_id):
             return None
         bound = self.record.client_issuer
-        if bound and bound != issuer and not self.profile.entry.issuer:
+        if bound and bound != issuer and not self.config.entry.issuer:
             raise Problem(
                 f"The server now signs in at {host(issuer)}, but your client was registered at {host(bound)}.",
                 "Register one there, and connect with its --client-id.",
@@ -104,7 +111,8 @@ class OAuth:
         return self.sdk_client(Client(id=client_id, kind="pre_registered"), issuer)
 
     def sdk_client(self, client: Client, issuer: str) -> RegisteredClient:
-        is_own = client.kind == "pre_registered" and client.id == self.profile.entry.client_id
+        """Return a stored client as the SDK takes it."""
+        is_own = client.kind == "pre_registered" and client.id == self.config.entry.client_id
         secret = self.record.client_secret if is_own else client.secret
         key = self.record.private_key if is_own else None
         method = client.auth_method if client.auth_method not in ("none", "private_key_jwt") else None
@@ -129,19 +137,19 @@ class OAuth:
             expires_at=tokens.expires_at,
             scopes=list(tokens.scopes),
             requested_scopes=list(tokens.requested_scopes),
-            resource=None if self.profile.entry.resource == "" else tokens.resource,
+            resource=None if self.config.entry.resource == "" else tokens.resource,
             issuer=server.issuer,
             token_endpoint=server.token_endpoint,
             revocation_endpoint=server.revocation_endpoint,
             auth_methods=list(server.token_endpoint_auth_methods_supported),
-            client=kept_client(client, (tokens.client or client).token_endpoint_auth_method),
+            client=stored_client(client, (tokens.client or client).token_endpoint_auth_method),
         )
 
     async def refresh(self, grant: Grant) -> Grant:
-        """Raises SignInNeeded for a refusal, MayHaveRun if no reply came, and else Unavailable."""
+        """Return new tokens. Raises SignInNeeded if refused, MayHaveRun if no reply came, and else Unavailable."""
         tokens = self._tokens(grant)
         assert tokens.client
-        with self.failures():
+        with self.translating_errors():
             try:
                 refreshed = await STEPS.refresh(self._bare_context(), tokens)
             except AuthorizationRequiredError as error:
@@ -152,20 +160,21 @@ class OAuth:
             raise SignInNeeded(problem.what) from None
 
     async def client_credentials(self) -> Grant:
+        """Return tokens from the client credentials grant."""
         discovery = await self.discover()
         client = self.own_client(discovery.authorization_server.issuer)
         if not client or not (client.client_secret or client.assertion_provider):
             raise Problem("Client credentials need a secret or a key.", "Give --client-secret or --private-key FILE.")
         context = self.context(client=client)
         scopes = discovery.scopes if context.settings.scopes is None else context.settings.scopes
-        with self.failures():
+        with self.translating_errors():
             tokens = await STEPS.request_tokens(context, discovery, client, scopes, grant_type="client_credentials")
         return self.grant(tokens, client)
 
     async def revoke(self, grant: Grant) -> bool:
-        """Return False if the provider offers no way to."""
+        """Revoke a grant. Return False if the provider offers no way to."""
         tokens = self._tokens(grant)
-        with self.failures():
+        with self.translating_errors():
             revoked = await STEPS.revoke(self._bare_context(), tokens)
         if revoked and grant.refresh_token:
             try:  # Not every provider ends the access token with the refresh token, and not every one can.
@@ -175,14 +184,8 @@ class OAuth:
         return revoked
 
     def _bare_context(self) -> StepContext:
-        """A grant is renewed and revoked where it was issued, whatever the settings now say."""
+        """Return a context with no settings, since a grant is refreshed and revoked where it was issued."""
         return StepContext(server_url=self.server_url, client_name="Keyspan", http_client_factory=self.http_client)
-
-    def _challenge(self) -> Challenge | None:
-        if not (self.need and self.need.status):
-            return None
-        headers = {b"WWW-Authenticate": self.need.challenge.encode(errors="replace")}
-        return Challenge.from_response(httpx2.Response(self.need.status, headers=headers), self.server_url)
 
     def _tokens(self, grant: Grant) -> Tokens:
         return Tokens(
@@ -201,7 +204,7 @@ class OAuth:
         )
 
     def _check_issuer(self, named: object, discovered: str, first: bool) -> None:
-        must_be_server = self.profile.provider.tokens.issuer_is_server
+        must_be_server = self.config.provider.tokens.issuer_is_server
         if named is None:
             trusted = not (must_be_server and first)
         else:
@@ -215,7 +218,8 @@ class OAuth:
             )
 
 
-def kept_client(client: RegisteredClient, auth_method: str | None) -> Client:
+def stored_client(client: RegisteredClient, auth_method: str | None) -> Client:
+    """Return one of the SDK's clients as Keyspan stores it."""
     secret = client.client_secret if client.kind == "dynamic" else None
     ends = [client.client_secret_expires_at, client.extra.get("client_id_expires_at")]
     end = min((moment for moment in ends if isinstance(moment, int | float) and moment > 0), default=None)

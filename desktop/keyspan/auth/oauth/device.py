@@ -11,7 +11,7 @@ import msgspec
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, RegisteredClient
 
 from keyspan.auth.oauth.client import STEPS
-from keyspan.auth.oauth.flow import Authorized, Flow, timed_out
+from keyspan.auth.oauth.flow import Authorization, Flow, timed_out
 from keyspan.errors import Problem, Unavailable
 from keyspan.ipc.views import Phase, SignIn
 from keyspan.model import DEFAULT_REDIRECT_URI
@@ -23,7 +23,7 @@ _REPLY_SECONDS = 30
 _LONGEST_WAIT = 1800
 
 
-class _Offer(msgspec.Struct):
+class _DeviceCode(msgspec.Struct):
     device_code: str
     user_code: str
     verification_uri: str
@@ -33,19 +33,20 @@ class _Offer(msgspec.Struct):
 
 
 @asynccontextmanager
-async def sign_in(flow: Flow) -> AsyncIterator[Authorized]:
+async def sign_in(flow: Flow) -> AsyncIterator[Authorization]:
+    """Show the user a code, poll until they have entered it, and yield their authorization."""
     endpoint = (flow.discovery.authorization_server.model_extra or {}).get("device_authorization_endpoint")
     if not isinstance(endpoint, str) or not is_secure(endpoint):
         raise Problem("This provider does not offer the device grant.", "Use --no-browser instead.")
     client = flow.fixed_client() or await _registered_client(flow)
-    offer = await _ask_for_code(flow, endpoint, client)
-    deadline = time.time() + min(offer.expires_in, _LONGEST_WAIT)
-    link = offer.verification_uri_complete or offer.verification_uri
-    flow.show(SignIn(phase=Phase.WAITING, url=link, user_code=offer.user_code, deadline=deadline), None)
-    interval = max(offer.interval, 1)
+    code = await _ask_for_code(flow, endpoint, client)
+    deadline = time.time() + min(code.expires_in, _LONGEST_WAIT)
+    link = code.verification_uri_complete or code.verification_uri
+    flow.show(SignIn(phase=Phase.WAITING, url=link, user_code=code.user_code, deadline=deadline), None)
+    interval = max(code.interval, 1)
     while time.time() + interval < deadline:
         await asyncio.sleep(interval)
-        with flow.oauth.failures():
+        with flow.oauth.translating_errors():
             try:
                 tokens = await STEPS.request_tokens(
                     flow.oauth.context(),
@@ -53,18 +54,18 @@ async def sign_in(flow: Flow) -> AsyncIterator[Authorized]:
                     client,
                     flow.scopes,
                     grant_type=_GRANT,
-                    device_code=offer.device_code,
+                    device_code=code.device_code,
                     scope=None,
                 )
             except (OAuthError, Unavailable) as error:
-                interval += _slowing(error)
+                interval += _extra_interval(error)
                 continue
         yield flow.authorized(tokens, client)
         return
     raise timed_out()
 
 
-def _slowing(error: OAuthError | Unavailable) -> float:
+def _extra_interval(error: OAuthError | Unavailable) -> float:
     """Return how much longer to wait between polls, or raise if polling is over."""
     if isinstance(error, Unavailable | OAuthUnavailableError) or error.error_code == "slow_down":
         return 5
@@ -88,8 +89,8 @@ async def _registered_client(flow: Flow) -> RegisteredClient:
     return flow.oauth.sdk_client(registration.client, flow.issuer)
 
 
-async def _ask_for_code(flow: Flow, endpoint: str, client: RegisteredClient) -> _Offer:
-    resource = None if flow.oauth.profile.entry.resource == "" else flow.discovery.resource
+async def _ask_for_code(flow: Flow, endpoint: str, client: RegisteredClient) -> _DeviceCode:
+    resource = None if flow.oauth.config.entry.resource == "" else flow.discovery.resource
     form = {"client_id": client.client_id, "scope": " ".join(flow.scopes), "resource": resource}
     basic = None
     if client.assertion_provider:
@@ -111,7 +112,7 @@ async def _ask_for_code(flow: Flow, endpoint: str, client: RegisteredClient) -> 
             async for chunk in reply.aiter_bytes():
                 if len(body := body + chunk) > _MAX_REPLY:
                     break
-        offer = msgspec.json.decode(body, type=_Offer, strict=False)
+        code = msgspec.json.decode(body, type=_DeviceCode, strict=False)
     except TimeoutError:
         raise Unavailable("The provider did not answer the request for a device code.", "Try again later.") from None
     except msgspec.DecodeError:
@@ -120,6 +121,6 @@ async def _ask_for_code(flow: Flow, endpoint: str, client: RegisteredClient) -> 
         raise Problem(
             f"The provider gave no device code (HTTP {reply.status_code}).", "Try again, or use --no-browser."
         ) from None
-    if not is_secure(offer.verification_uri_complete or offer.verification_uri):
+    if not is_secure(code.verification_uri_complete or code.verification_uri):
         raise Problem("The provider's sign-in link is not HTTPS.", "Tell the provider.")
-    return offer
+    return code

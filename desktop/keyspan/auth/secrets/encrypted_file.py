@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from keyspan.config.documents import too_new
 from keyspan.errors import Locked, Problem
+from keyspan.model import Action
+from keyspan.storage.files import TooNew
 from keyspan.system.files import replace_file
 
 _MAGIC = b"keyspan-secrets "
@@ -19,7 +20,7 @@ _MIN_KEY, _MAX_KEY = 32, 4096
 
 
 class EncryptedFile:
-    """The file is its header, a nonce, and the entries as JSON under AES-256-GCM."""
+    """The `Backend` that is one file: a header, a nonce, and the entries as JSON under AES-256-GCM."""
 
     kind = "file"
     part_size = 1 << 20
@@ -64,7 +65,8 @@ class EncryptedFile:
 
     def _key(self) -> bytes:
         if not self._key_path:
-            raise Locked(f"The secrets are locked in {self._path}.", "Name their key: keyspan config set key-file PATH")
+            action = Action.setting("key-file", "PATH", "name their key")
+            raise Locked(f"The secrets are locked in {self._path}.", action=action)
         try:
             with self._key_path.open("rb") as file:
                 key = file.read(_MAX_KEY + 1).removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
@@ -76,7 +78,8 @@ class EncryptedFile:
         if key.isspace() or not _MIN_KEY <= len(key) <= _MAX_KEY:
             raise Locked(
                 f"The secrets are locked: {self._key_path} does not hold a key of {_MIN_KEY} to {_MAX_KEY} characters.",
-                "Put the right key back, or give `keyspan config set key-file` a new path to have one made.",
+                "Put the right key back.",
+                Action.setting("key-file", "NEW-PATH", "have a new key made"),
             )
         return hashlib.sha256(b"".join(key.split())).digest()  # Editors change blanks and line ends unseen.
 
@@ -92,26 +95,26 @@ class EncryptedFile:
         except OSError as error:
             raise Locked(f"{self._path} cannot be read: {error.strerror}.", "Check its permissions.") from None
         if content.startswith(_MAGIC) and not content.startswith(_HEADER):
-            newer = too_new(self._path)
-            raise Locked(newer.what, newer.remedy)
-        sealed = content.removeprefix(_HEADER)
+            newer = TooNew(self._path)
+            raise Locked(newer.what, newer.advice)
+        encrypted = content.removeprefix(_HEADER)
         try:
-            opened = AESGCM(key).decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], _HEADER)
+            decrypted = AESGCM(key).decrypt(encrypted[:_NONCE_SIZE], encrypted[_NONCE_SIZE:], _HEADER)
         except (InvalidTag, ValueError):
             raise Locked(
                 f"The secrets are locked: {self._key_path} is not the key to {self._path}.",
                 "Put the right key back; or, to start afresh, move that file away and sign in again.",
             ) from None
-        return msgspec.json.decode(opened, type=dict[str, str])
+        return msgspec.json.decode(decrypted, type=dict[str, str])
 
     def _write(self, entries: dict[str, str]) -> None:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         nonce = os.urandom(_NONCE_SIZE)
-        sealed = AESGCM(self._key()).encrypt(nonce, msgspec.json.encode(entries), _HEADER)
+        encrypted = AESGCM(self._key()).encrypt(nonce, msgspec.json.encode(entries), _HEADER)
         try:
             if entries:
-                replace_file(self._path, _HEADER + nonce + sealed)
+                replace_file(self._path, _HEADER + nonce + encrypted)
             else:  # An empty one would still need its key, and so keep a new key out.
                 self._path.unlink(missing_ok=True)
         except OSError as error:

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from keyspan.errors import Locked
+from keyspan.model import Action
 
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
@@ -15,10 +16,12 @@ WINDOWS_PART_SIZE = 1200
 """An entry there holds 1,280 characters."""
 
 _USER = "keyspan"
-_KEY_FILE_FIX = "keep secrets in an encrypted file instead: keyspan config set key-file PATH"
+_USE_KEY_FILE = Action.setting("key-file", "PATH", "keep secrets in an encrypted file instead")
 
 
 class Keychain:
+    """The `Backend` for Keychain Services, Credential Manager or the Secret Service."""
+
     kind = "keychain"
     part_size = WINDOWS_PART_SIZE if sys.platform == "win32" else 1 << 20
 
@@ -46,7 +49,7 @@ class Keychain:
 
 
 def _service(name: str) -> str:
-    """One for each entry, because Windows keeps a copy of whatever is overwritten under a service."""
+    """Return a service name for each entry, because Windows keeps a copy of whatever is overwritten under one."""
     return "Keyspan " + name.partition("/")[2]
 
 
@@ -75,8 +78,8 @@ def _backend() -> Iterator["KeyringBackend"]:
         raise _locked() from None
     except Exception as error:  # Each backend lets its own library's errors through.
         logging.warning("The keychain failed: %s", type(error).__name__)
-        raise Locked("No keychain is available.", f"Start or unlock it, or {_KEY_FILE_FIX}") from None
+        raise Locked("No keychain is available.", "Start or unlock it.", _USE_KEY_FILE) from None
 
 
 def _locked() -> Locked:
-    return Locked("The keychain is locked; nothing has been deleted.", f"Unlock it and try again, or {_KEY_FILE_FIX}")
+    return Locked("The keychain is locked; nothing has been deleted.", "Unlock it and try again.", _USE_KEY_FILE)

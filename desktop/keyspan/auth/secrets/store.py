@@ -1,4 +1,4 @@
-"""Replaces secrets atomically, on stores that cannot: new entries first, then the pointer, then the old entries go."""
+"""Replaces secrets atomically on backends that cannot: it writes new entries, switches the index, then deletes."""
 
 import asyncio
 import json
@@ -7,16 +7,15 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 
 from keyspan import background
 from keyspan.auth.record import Kind, Stored, unpack
 from keyspan.auth.secrets.encrypted_file import EncryptedFile
-from keyspan.auth.secrets.index import Ledger, Slot
+from keyspan.auth.secrets.index import Index, Slot
 from keyspan.auth.secrets.keychain import Keychain
-from keyspan.auth.store import Store
 from keyspan.errors import Locked, Problem
 
 Result = TypeVar("Result")
@@ -24,9 +23,31 @@ Result = TypeVar("Result")
 _DIALOG_SECONDS = 30
 
 
+class Backend(Protocol):
+    """A place for secrets. Its methods block, and raise Locked for every failure."""
+
+    kind: str
+    """Starts the name of each entry, so that a name says where to look."""
+    part_size: int
+
+    def check(self) -> None:
+        """Raise if it is missing or locked, without showing a dialog."""
+
+    def get(self, name: str) -> str | None:
+        """Return an entry, or None if there is none."""
+
+    def set(self, name: str, value: str) -> None:
+        """Write an entry."""
+
+    def delete(self, name: str) -> None:
+        """Delete an entry, if it is there."""
+
+
 class SecretStore:
-    def __init__(self, home: Path, keychain: Store | None = None) -> None:
-        self.ledger = Ledger(home / "ledger.json")
+    """Holds records in named slots, in the keychain or the encrypted file."""
+
+    def __init__(self, home: Path, keychain: Backend | None = None) -> None:
+        self.index = Index(home / "ledger.json")
         self.key_path: Path | None = None
         """If set, new secrets go to the encrypted file."""
         self._secrets_path = home / "secrets.enc"
@@ -35,23 +56,25 @@ class SecretStore:
         self._lock = asyncio.Lock()
 
     def holds(self, slot: str) -> bool:
-        return bool(self.ledger.pages.slots.get(slot, Slot()).current)
+        """Whether a slot has a record."""
+        return bool(self.index.slots.get(slot, Slot()).current)
 
     def is_stranded(self, slot: str) -> bool:
-        """Whether the record was left behind when secrets moved."""
-        current = self.ledger.pages.slots.get(slot, Slot()).current
-        return bool(current) and self._store_of(current[0]).kind != self._store().kind
+        """Whether a record was left behind when secrets moved to another backend."""
+        current = self.index.slots.get(slot, Slot()).current
+        return bool(current) and self._backend_of(current[0]).kind != self._backend().kind
 
     async def check(self) -> None:
         """Raise Locked if secrets are out of reach, without showing a dialog."""
-        await self._call(self._store().check)
+        await self._call(self._backend().check)
 
     async def unlock(self) -> None:
-        """Like `check`, but the keychain may ask for its password."""
-        store = self._store()
-        await self._call(store.get, f"{store.kind}/{self.ledger.pages.home}/none")
+        """Raise Locked if secrets are out of reach, after letting the keychain ask for its password."""
+        backend = self._backend()
+        await self._call(backend.get, f"{backend.kind}/{self.index.home_id}/none")
 
     async def read(self, slot: str, kind: type[Kind]) -> Kind | None:
+        """Return a slot's record, if it has one."""
         async with self._lock:
             text = await self._read(slot)
         return None if text is None else unpack(text.encode(), kind)
@@ -59,56 +82,57 @@ class SecretStore:
     async def write(
         self, slot: str, record: Stored, *, rotating: bool = False, on_switch: Callable[[], None] = lambda: None
     ) -> None:
-        """`on_switch` may change the ledger, which is saved with the pointer, or raise to keep the old record."""
+        """Replace a slot's record. `on_switch` may change the index, or raise to keep the old record."""
         text = json.dumps(msgspec.to_builtins(record), separators=(",", ":"))  # ASCII, so that sizes are exact.
         async with self._lock:
-            await self._write(slot, text, self._store(), rotating, on_switch)
+            await self._write(slot, text, self._backend(), rotating, on_switch)
         background.start(self.sweep())
 
     async def delete(self, slot: str) -> bool:
-        """Return whether the entries are gone already. If not, they go once the keychain allows."""
+        """Empty a slot. Return whether its entries are gone already; if not, they go once the keychain allows."""
         async with self._lock:
-            if removed := self.ledger.pages.slots.pop(slot, None):
-                self.ledger.pages.leftovers += removed.current + removed.pending
-            await self.ledger.save()
+            if removed := self.index.slots.pop(slot, None):
+                self.index.leftovers += removed.current + removed.pending
+            await self.index.save()
         return await self.sweep() or not removed
 
     async def sweep(self) -> bool:
+        """Delete the entries that are no longer in use. Return whether none is left."""
         async with self._lock:
-            leftovers = self.ledger.pages.leftovers
+            leftovers = self.index.leftovers
             if not leftovers:
                 return True
-            if self.ledger.is_behind:  # The file may still point at them.
+            if self.index.is_behind:  # The file may still point at them.
                 return False
             out_of_reach = set()
             for name in list(leftovers):
-                store = self._store_of(name)
+                backend = self._backend_of(name)
                 try:
-                    if store.kind not in out_of_reach:
-                        await self._call(store.check)
-                        await self._call(store.delete, name)
+                    if backend.kind not in out_of_reach:
+                        await self._call(backend.check)
+                        await self._call(backend.delete, name)
                         leftovers.remove(name)
                 except Locked:
-                    out_of_reach.add(store.kind)
+                    out_of_reach.add(backend.kind)
             with suppress(Locked):
-                await self.ledger.save()
+                await self.index.save()
             return not leftovers
 
     async def move(self, key_path: Path | None) -> int:
         """Put every secret under a new key, or in the keychain. Return how many a locked keychain has kept."""
         async with self._lock:
-            previous, target = self._key_file(), EncryptedFile(key_path, self._secrets_path)
+            previous, target = self._encrypted_file(), EncryptedFile(key_path, self._secrets_path)
             if key_path:
                 await self._call(target.take_over, previous)
                 self.key_path = key_path
-            store = target if key_path else self._keychain
+            backend = target if key_path else self._keychain
             left = 0
-            for name, slot in list(self.ledger.pages.slots.items()):
-                if slot.current and self._store_of(slot.current[0]).kind != store.kind:
+            for name, slot in list(self.index.slots.items()):
+                if slot.current and self._backend_of(slot.current[0]).kind != backend.kind:
                     try:
-                        await self._call(self._store_of(slot.current[0]).check)
+                        await self._call(self._backend_of(slot.current[0]).check)
                         if (text := await self._read(name)) is not None:
-                            await self._write(name, text, store, False, lambda: None)
+                            await self._write(name, text, backend, False, lambda: None)
                     except Locked:
                         if not key_path:
                             raise
@@ -118,7 +142,7 @@ class SecretStore:
         return left
 
     async def _read(self, name: str) -> str | None:
-        if not (slot := self.ledger.pages.slots.get(name)):
+        if not (slot := self.index.slots.get(name)):
             return None
         if slot.rotating and (text := await self._whole(slot.pending)) is not None:
             await self._switch(slot)
@@ -127,43 +151,44 @@ class SecretStore:
         return await self._whole(slot.current)
 
     async def _whole(self, names: list[str]) -> str | None:
-        parts = [await self._call(self._store_of(name).get, name) for name in names]
+        parts = [await self._call(self._backend_of(name).get, name) for name in names]
         return "".join(filter(None, parts)) if parts and all(parts) else None
 
-    async def _write(self, name: str, text: str, store: Store, rotating: bool, on_switch: Callable[[], None]) -> None:
+    async def _write(
+        self, name: str, text: str, backend: Backend, rotating: bool, on_switch: Callable[[], None]
+    ) -> None:
         if rotating:  # Nobody asked for this write, so it must not bring up a dialog.
-            await self._call(store.check)
-        pages = self.ledger.pages
-        slot = pages.slots.setdefault(name, Slot())
-        parts = [text[start : start + store.part_size] for start in range(0, len(text), store.part_size)]
-        stem = f"{store.kind}/{pages.home}/{secrets.token_hex(6)}"
-        pages.leftovers += slot.pending
+            await self._call(backend.check)
+        slot = self.index.slots.setdefault(name, Slot())
+        parts = [text[start : start + backend.part_size] for start in range(0, len(text), backend.part_size)]
+        stem = f"{backend.kind}/{self.index.home_id}/{secrets.token_hex(6)}"
+        self.index.leftovers += slot.pending
         slot.pending, slot.rotating = [f"{stem}/{number}" for number in range(len(parts))], rotating
-        await self.ledger.save()
+        await self.index.save()
         for entry, part in zip(slot.pending, parts, strict=True):
-            await self._call(store.set, entry, part)
+            await self._call(backend.set, entry, part)
         try:
             on_switch()
         except Problem:
-            pages.leftovers += slot.pending
+            self.index.leftovers += slot.pending
             slot.pending = []
             background.start(self.sweep())
             raise
         await self._switch(slot)
 
     async def _switch(self, slot: Slot) -> None:
-        self.ledger.pages.leftovers += slot.current
+        self.index.leftovers += slot.current
         slot.current, slot.pending, slot.rotating = slot.pending, [], False
-        await self.ledger.save()
+        await self.index.save()
 
-    def _key_file(self) -> EncryptedFile:
+    def _encrypted_file(self) -> EncryptedFile:
         return EncryptedFile(self.key_path, self._secrets_path)
 
-    def _store(self) -> Store:
-        return self._key_file() if self.key_path else self._keychain
+    def _backend(self) -> Backend:
+        return self._encrypted_file() if self.key_path else self._keychain
 
-    def _store_of(self, name: str) -> Store:
-        return self._key_file() if name.startswith(EncryptedFile.kind) else self._keychain
+    def _backend_of(self, name: str) -> Backend:
+        return self._encrypted_file() if name.startswith(EncryptedFile.kind) else self._keychain
 
     async def _call(self, operation: Callable[..., Result], *arguments: object) -> Result:
         try:

@@ -1,0 +1,212 @@
+"""Serves the control API to one front end."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from typing import Any, Union
+
+import msgspec
+
+from keyspan import __version__, background
+from keyspan.errors import Locked, Problem
+from keyspan.guard.rules import with_asking, with_rules
+from keyspan.hub.connection import Connection
+from keyspan.hub.control import connections, doctor, settings, tools
+from keyspan.hub.hub import Hub
+from keyspan.hub.links import MOST_CARDS
+from keyspan.hub.status import connection_view
+from keyspan.ipc import requests
+from keyspan.ipc.frames import MESSAGE, REFUSED
+from keyspan.ipc.listener import FrameProtocol
+from keyspan.ipc.requests import Request, Role
+from keyspan.ipc.views import AnyEvent, HubInfo, Raise, Snapshot, Stopping
+
+_REQUESTS = msgspec.json.Decoder(Union[tuple(Request.__subclasses__())])  # noqa: UP007
+_KEYCHAIN_SECONDS = 2
+
+
+class ControlHandler:
+    """Answers one front end's requests. It is that front end's `Handler`, and its `FrontEnd` for the hub."""
+
+    def __init__(self, protocol: FrameProtocol, hub: Hub) -> None:
+        self.role: Role | None = None
+        self._protocol = protocol
+        self._hub = hub
+        self._sent: Snapshot | None = None
+        self._interruptible: set[asyncio.Task[None]] = set()
+        self._catching_up = background.Shared(self._catch_up)
+        hub.front_ends.attached.append(self)
+        hub.has_changed.set()
+
+    def receive(self, kind: int, frame_id: int, payload: bytes) -> None:
+        try:
+            request = _REQUESTS.decode(payload)
+        except msgspec.DecodeError as error:
+            self._refuse(frame_id, Problem(f"The hub did not understand that: {error}.", "Run: keyspan hub stop"))
+            return
+        task = background.start(self._serve(frame_id, request))
+        # The rest finish even if whoever asked has gone: half a revocation would be worse than a whole one.
+        if isinstance(request, requests.Connect | requests.CallTool):
+            self._interruptible.add(task)
+            task.add_done_callback(self._interruptible.discard)
+
+    def closed(self) -> None:
+        self._hub.front_ends.attached.remove(self)
+        self._hub.has_changed.set()
+        for task in self._interruptible:
+            task.cancel()
+
+    def send(self, event: AnyEvent) -> None:
+        self._protocol.send(MESSAGE, 0, msgspec.json.encode(event))
+
+    def redraw(self) -> None:
+        if self.role and not self._protocol.drained.is_set():
+            self._catching_up.start()
+        elif self.role and (snapshot := self._snapshot()) != self._sent:
+            self._sent = snapshot
+            self.send(snapshot)
+
+    def _refuse(self, frame_id: int, problem: Problem) -> None:
+        self._protocol.send(REFUSED, frame_id, msgspec.json.encode((problem.what, problem.advice, problem.action)))
+
+    async def _catch_up(self) -> None:
+        await self._protocol.drained.wait()
+        self._hub.changed()
+
+    async def _serve(self, frame_id: int, request: Request[Any]) -> None:
+        outcome: bytes | Problem
+        try:
+            reply = await self._handle(request)
+            outcome = msgspec.json.encode(connection_view(self._hub, reply) if isinstance(reply, Connection) else reply)
+        except Problem as problem:
+            outcome = problem
+        except Exception:
+            logging.exception("%s failed", type(request).__name__)
+            outcome = Problem("That failed inside Keyspan.", "See the hub's log, and please report it.")
+        self._hub.approvals.drop_moot()
+        self.redraw()  # Ahead of the reply, so that whoever acts on that already shows what it changed.
+        if isinstance(outcome, Problem):
+            self._refuse(frame_id, outcome)
+        else:
+            self._protocol.send(MESSAGE, frame_id, outcome)
+
+    async def _handle(self, request: Request[Any]) -> object:
+        hub = self._hub
+        match request:
+            case requests.Status() | requests.Watch():
+                await _update_states(hub)
+                if isinstance(request, requests.Status):
+                    return self._snapshot()
+                self.role = request.role
+                hub.front_ends.role_taken()
+                self._sent = self._snapshot()
+                return self._sent
+            case requests.About():
+                home = str(hub.home)
+                return HubInfo(
+                    pid=os.getpid(), version=__version__, home=home, started=hub.started, bridges=hub.bridges
+                )
+            case requests.Stop():
+                for front_end in hub.front_ends.attached:
+                    if front_end.role:
+                        front_end.send(Stopping())
+                hub.stopping.set()
+            case requests.ShowWindow():
+                if tray := hub.front_ends.tray:
+                    tray.send(Raise())
+                return tray is not None
+            case requests.ListProviders():
+                return connections.providers(hub)
+            case requests.ListScopes():
+                return await connections.offered_scopes(hub, request.target)
+            case requests.Add():
+                return await connections.add(hub, request)
+            case requests.Connect():
+                return await connections.connect(hub, request, self)
+            case requests.Answer():
+                hub.approvals.answer(request.approval, request.choice)
+            case requests.ReadActivity():
+                if not (activity := await hub.activity.read(request)) and request.name:
+                    hub.registry.get(request.name)
+                return activity
+            case requests.SetSetting():
+                return await settings.change(hub, request.key, request.value)
+            case requests.Diagnose():
+                return await doctor.diagnose(hub, request)
+            case _:
+                hub.registry.reload()
+                return await self._handle_for(hub.registry.get(request.name), request)  # type: ignore[attr-defined]
+        return None
+
+    async def _handle_for(self, connection: Connection, request: Request[Any]) -> object:
+        hub = self._hub
+        match request:
+            case requests.GetConnection():
+                await _update_states(hub)
+                return connection
+            case requests.CancelSignIn():
+                await hub.sign_ins.cancel(connection)
+            case requests.PasteRedirect():
+                hub.sign_ins.progress(connection).paste(request.url)
+            case requests.ConfirmAccount():
+                hub.sign_ins.progress(connection).answer(request.accept)
+            case requests.Revoke() | requests.Remove():
+                return await connections.revoke(hub, connection, remove=isinstance(request, requests.Remove))
+            case requests.ListTools():
+                return await tools.list_tools(hub, connection)
+            case requests.CallTool():
+                return await tools.call(hub, connection, request, self)
+            case requests.ListSpaces():
+                await tools.list_spaces(hub, connection)
+                return connection
+            case requests.FindSpace():
+                return tools.space_id(connection, request.space)
+            case requests.ChooseSpace():
+                await tools.choose_space(hub, connection, request.space)
+                return connection
+            case requests.SetRules():
+                connection.save(with_rules(connection.config.entry, request.rules))
+            case requests.SetAsking():
+                connection.save(with_asking(connection.config.entry, request.asking))
+            case requests.Review():
+                tools.review(connection, request.tool, accept=request.accept)
+        return None
+
+    def _snapshot(self) -> Snapshot:
+        hub, everyone, prompts = (
+            self._hub,
+            self._hub.registry.connections.values(),
+            self._hub.approvals.prompts.values(),
+        )
+        links = sorted((link for each in everyone for link in each.account.links), key=lambda link: -link.id)
+        return Snapshot(
+            connections=[connection_view(hub, connection) for connection in everyone],
+            approvals=[prompt.view for prompt in prompts if self.role is not Role.CALLER or prompt.front_end is self],
+            links=links[:MOST_CARDS],
+            settings=settings.shown(hub),
+            latest_activity=hub.activity.latest,
+            problem=str(hub.registry.problem or ""),
+            notice=hub.database.notice,
+        )
+
+
+async def _update_states(hub: Hub) -> None:
+    """Look for what no event reports: edited files, a keychain's lock, and reviews that an earlier hub left."""
+    with suppress(Problem):
+        hub.registry.reload()
+    everyone = list(hub.registry.connections.values())
+    for connection in everyone:
+        if not connection.account.history.has_seen_tools and (saved := connection.account.lists.latest("tools/list")):
+            connection.observe(saved.result)
+    if any(connection.authenticator.needs_keychain for connection in everyone):
+        locked = None
+        try:
+            await background.join(background.start(hub.secrets.check()), _KEYCHAIN_SECONDS)
+        except Locked as problem:
+            locked = problem
+        except TimeoutError:
+            return
+        for connection in everyone:
+            connection.authenticator.note_keychain(locked)
+        hub.changed()

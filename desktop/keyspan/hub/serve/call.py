@@ -1,0 +1,210 @@
+"""The whole way of a tool call, whether it comes from a bridge, from `--all`, or from a front end."""
+
+import asyncio
+import re
+import time
+from contextlib import suppress
+from functools import partial
+
+from keyspan.errors import MayHaveRun, NeedsUser, Problem, Refused, Unavailable
+from keyspan.guard import elicitation, spaces
+from keyspan.guard.decide import Caller, decide, is_read
+from keyspan.hub.links import link_card
+from keyspan.hub.serve import approval
+from keyspan.hub.serve.client import Call, ConnectionClient
+from keyspan.mcp import codec, messages, results
+from keyspan.mcp.messages import Message
+from keyspan.mcp.tools import Tool
+from keyspan.model import Choice, Outcome, Reason, Rule, Space
+from keyspan.text import one_line, suggestion
+from keyspan.upstream import retry
+from keyspan.upstream.replies import Rejected
+
+_EXPLANATION_SECONDS = 5
+"""How long a failure is held back to learn whether its space still exists."""
+
+
+async def call_tool(client: ConnectionClient, call: Call) -> Message:
+    """Run a call, and log it. If `retry` sends it again, it passes every check again first."""
+    connection, outcome = client.connection, str(Outcome.FAILED)
+    try:
+        try:
+            attempt = partial(_check_and_send, client, call)
+            answer = await retry.send(attempt, lambda: call.is_read, client.sign_in_waiter(call.name))
+        except Rejected as rejected:
+            answer = _servers_error(rejected, call)
+        outcome = _outcome(answer)
+        return answer if outcome is Outcome.OK else await _explained(client, call, answer)
+    except NeedsUser:
+        outcome = Outcome.NOT_RUN
+        raise
+    except approval.InputNeeded as needed:
+        outcome = Outcome.WAITING
+        return messages.result(call.origin, needed.result)
+    except asyncio.CancelledError:
+        outcome = Outcome.CANCELLED
+        raise
+    finally:
+        space, seconds = call.space.name if call.space else "", time.monotonic() - call.started
+        client.hub.activity.record_call(
+            connection.name, client.assistant.name, space, call.name, call.decision, seconds, outcome
+        )
+
+
+async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
+    connection, asked = client.connection, None
+    while True:  # Anything may change while the user is asked, so the checks start again after an answer.
+        connection.authenticator.check_not_revoked()
+        if connection.is_removed:
+            raise Refused(f"{connection.name} has been removed from Keyspan.", "The call did not run.")
+        account = connection.account
+
+        # Find the tool.
+        tool = await _find_tool(client, call)
+
+        # Normalise the call: an answer to Keyspan's own form is not for the server.
+        request = call.request
+        if (carried := elicitation.answer_in(call.origin)) is Choice.DENY:
+            raise approval.denial(call)
+        if carried:
+            request = request.with_params(requestState=None, inputResponses=None)
+        arguments = codec.members(request.params.get("arguments"))
+
+        # Fill in the space.
+        source = connection.config.provider.spaces
+        if source and spaces.is_scoped(tool, arguments, source) and (space := await _find_space(client, call)):
+            request = spaces.fill_in(request, tool, source, space)
+        if account is not connection.account:
+            continue
+
+        # Decide.
+        policy = connection.policy
+        decision = decide(policy, Caller(client.assistant.name, call.space, client.grants), tool, arguments)
+        if decision.rule is Rule.DENY:
+            raise _refusal(client, call, decision.reason)
+
+        # Approve.
+        if decision.rule is Rule.ALLOW:
+            call.decision = "allowed by rule" if decision.reason is Reason.RULE else decision.reason
+        else:
+            asked = approval.ApprovalRequest(client, call, tool, request)
+            request = call.request = asked.request
+            if not asked.is_approved():
+                await asked.ask(decision.reason)
+                continue
+
+        # Send.
+        call.is_read = is_read(policy, tool)
+        answer = await client.upstream.request_once(request, tool)
+        if asked and answer.needs_input:
+            asked.expect_continuation(answer)
+        for link in policy.config.provider.links:
+            if link.tool == tool.name and (card := link_card(connection.name, link, answer)):
+                account.links.appendleft(card)
+                client.hub.changed()
+        return answer
+
+
+async def _find_tool(client: ConnectionClient, call: Call) -> Tool:
+    """Return the tool's current definition. A write needs a newer list than a read, and an unknown name a live one."""
+    connection, now = client.connection, time.time()
+    try:
+        is_live = connection.config.provider.tools.live_list
+        saved = await client.lists.current("tools/list", call.request, 0 if is_live else None)
+        if saved.checked < now and not ((tool := saved.result.tools.get(call.name)) and tool.read_only):
+            max_age = client.hub.limits.write_list_age if tool else 0
+            saved = await client.lists.current("tools/list", call.request, max_age)
+    except MayHaveRun as broken:  # That is true of the listing only.
+        raise Unavailable(broken.what, "The call did not run. Try again.") from None
+    connection.observe(saved.result)
+    if not (tool := saved.result.tools.get(call.name)) or not tool.name:
+        close = suggestion(
+            call.name, (each.name for each in connection.account.offered(saved.result, connection.config))
+        )
+        what = f"The server offers no tool named '{one_line(call.name)}'.{close}"
+        raise call.refusal("not offered", what, "List the tools again.")
+    return tool
+
+
+async def _find_space(client: ConnectionClient, call: Call) -> Space | None:
+    """Return the space for a call, listing the spaces if need be. It never differs from what a prompt showed."""
+    connection, account, pinned = client.connection, client.connection.account, client.assistant.pinned_space
+    if not connection.space(pinned):
+        await connection.list_spaces(client.upstream, call.request)
+    elif account.spaces is None and not account.cannot_list_spaces:
+        try:
+            await connection.list_spaces(client.upstream, call.request)
+        except Problem:  # The user's id is trusted instead.
+            account.cannot_list_spaces = True
+    meant_for, call.space = call.space, connection.space(pinned)
+    if meant_for and call.space and meant_for.id != call.space.id:
+        what = f"The user switched to {spaces.label(call.space)} while this call waited, so it did not run."
+        raise call.refusal(Reason.ANOTHER_SPACE, what, "Repeat it only if it belongs there.")
+    return call.space
+
+
+def _refusal(client: ConnectionClient, call: Call, reason: Reason) -> Refused:
+    source = client.connection.config.provider.spaces
+    if reason is Reason.NO_SPACE:
+        problem = _no_space(client)
+        return call.refusal(reason, problem.what, problem.advice, problem.action)
+    if reason is Reason.ANOTHER_SPACE and source and call.space:
+        step = "change --space in this assistant's config" if client.assistant.pinned_space else "switch it in Keyspan"
+        what = f"This call names another space, but the user chose {spaces.label(call.space)}."
+        return call.refusal(reason, what, f"Leave out {source.argument}, or ask the user to {step}.")
+    what = f"The user's rule denies {one_line(call.name)}."
+    return call.refusal("denied by rule", what, "Only they can change that, in Keyspan.")
+
+
+def _no_space(client: ConnectionClient) -> Problem:
+    """Return why there is no space to call in, and bring up the picker if a choice there would help."""
+    connection, pinned = client.connection, client.assistant.pinned_space
+    wanted = pinned or connection.config.entry.space
+    cause = f"This account has no space with the id '{one_line(wanted)}'." if wanted else "No space has been chosen."
+    what = f"{cause} {spaces.candidates(connection.account.spaces)}"
+    _show_space_picker(client)
+    if pinned:
+        return Problem(what, "Ask the user to correct --space in this assistant's config.")
+    return Problem(what, action=connection.config.choose_space)
+
+
+def _show_space_picker(client: ConnectionClient) -> None:
+    if client.connection.account.spaces and not client.assistant.pinned_space:
+        client.hub.front_ends.pick_space(client.connection.name)
+
+
+def _servers_error(rejected: Rejected, call: Call) -> Message:
+    """Return the server's own JSON-RPC error. Any other rejection may have come after a write ran."""
+    if rejected.answer:
+        return rejected.answer.answering(call.request)
+    if call.is_read or call.decision == "refused":
+        raise rejected
+    raise Problem(rejected.what, f"{rejected.advice} The call may have run, so check before you repeat it.") from None
+
+
+async def _explained(client: ConnectionClient, call: Call, failure: Message) -> Message:
+    """Add advice to a server's error, if being signed out or the space is to blame."""
+    connection, config = client.connection, client.connection.config
+    if failure.error is not None and failure.error_code == config.provider.tools.signed_out_error:
+        connection.advice = Problem("Signing in lifts the provider's limit.", action=config.sign_in)
+        client.hub.changed()
+        return results.with_note(failure, f"Keyspan: {connection.advice.for_model}")
+    source = config.provider.spaces
+    is_ambiguous = source and source.ambiguity and re.search(source.ambiguity, results.for_people(failure)[:4000])
+    if not (is_ambiguous or call.space):
+        return failure
+    with suppress(Problem, TimeoutError):
+        await asyncio.wait_for(connection.list_spaces(client.upstream, call.request), _EXPLANATION_SECONDS)
+    if not connection.space(client.assistant.pinned_space):
+        return results.with_note(failure, f"Keyspan: {_no_space(client).for_model}")
+    if not is_ambiguous:
+        return failure
+    _show_space_picker(client)
+    note = f"{spaces.candidates(connection.account.spaces)} Ask the user; do not guess."
+    return results.with_note(failure, f"Keyspan: {note}")
+
+
+def _outcome(answer: Message) -> str:
+    if answer.error is not None:
+        return f"{Outcome.ERROR} {code}" if isinstance(code := answer.error_code, int) else Outcome.ERROR
+    return Outcome.TOOL_ERROR if answer.tool_failed else Outcome.OK

@@ -1,0 +1,133 @@
+"""Serves an assistant one connection, as if Keyspan were the server itself."""
+
+import asyncio
+from contextlib import suppress
+
+from msgspec import Raw
+
+from keyspan import background
+from keyspan.errors import Problem
+from keyspan.hub.connection import Connection
+from keyspan.hub.hub import Hub
+from keyspan.hub.serve.call import call_tool
+from keyspan.hub.serve.client import Call, ConnectionClient
+from keyspan.hub.serve.session import AssistantSession
+from keyspan.mcp import codec, initialize, messages
+from keyspan.mcp.messages import Message
+from keyspan.mcp.protocol import FEATURES, LISTS, SETTINGS, UNCACHED, changed_feature, list_changed
+from keyspan.mcp.tools import ListResult
+from keyspan.upstream.list_fetcher import LEGACY_ONLY
+from keyspan.upstream.subscriptions import Subscriptions
+
+
+class Proxy:
+    """The `Service` behind `keyspan-bridge NAME`."""
+
+    def __init__(self, hub: Hub, session: AssistantSession, connection: Connection) -> None:
+        self.name = connection.name
+        self._hub = hub
+        self._session = session
+        self._sink = session.sink_for(self._from_server)
+        self._client = ConnectionClient(hub, connection, session.assistant, self._sink, self._announce)
+        self._subscriptions = Subscriptions(session.write, self._sink, lambda: self._client.recheck_lists())
+        self._features: tuple[str, ...] = ()
+        """Those that a legacy handshake has offered."""
+        self._features_are_a_guess = False
+
+    async def answer(self, request: Message) -> Message:
+        client, method = self._current(), request.method
+        if method == "tools/call":
+            return await call_tool(client, Call(request))
+        if method == "initialize":
+            return await self._initialize(client, request)
+        if method == "server/discover":
+            return await self._discover(client, request)
+        if method in LISTS:
+            return await self._list(client, request, method)
+        if request.modern_version:
+            if method == "subscriptions/listen":
+                return await self._subscriptions.serve(request, lambda *both: self._current().upstream.subscribe(*both))
+        elif method == "ping":
+            return await self._ping(client, request)
+        elif method in SETTINGS:
+            return await self._set(client, request)
+        return await client.request(request)
+
+    async def notify(self, message: Message) -> None:
+        if message.method != initialize.INITIALIZED.method:  # Each session with the server sends its own.
+            await self._client.upstream.notify(message)
+
+    def resume(self, earlier: list[Message]) -> None:
+        self._features, self._features_are_a_guess = FEATURES, True
+        self._client.resume(earlier[0], earlier[1:])
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _current(self) -> ConnectionClient:
+        """Return the client after a look at config.toml, so that a new rule holds from the next request."""
+        connection, old = self._hub.registry.get(self.name), self._client
+        if connection is not old.connection:
+            self._client = ConnectionClient(self._hub, connection, old.assistant, self._sink, self._announce)
+            self._client.take_over(old.upstream)
+            background.start(old.close())
+        return self._client
+
+    def _announce(self, feature: str) -> None:
+        if feature in self._features:
+            self._session.write(messages.notification(list_changed(feature)))
+        self._subscriptions.announce(feature)
+
+    def _from_server(self, message: Message) -> None:
+        if feature := changed_feature(message.method):
+            self._client.connection.account.lists.outdate(feature)
+        self._session.write(message)
+
+    def _keep(self) -> None:
+        upstream = self._client.upstream
+        self._session.keep([upstream.initialize_request, *upstream.settings.values()])
+
+    async def _ping(self, client: ConnectionClient, ping: Message) -> Message:
+        """Answer even while the server is away, since assistants drop a server that fails a ping."""
+        if client.upstream.is_open:
+            with suppress(Problem, TimeoutError):
+                return await asyncio.wait_for(client.upstream.request(ping), self._hub.limits.list_wait)
+        return messages.result(ping, {})
+
+    async def _set(self, client: ConnectionClient, setting: Message) -> Message:
+        if setting.method == "logging/setLevel" and not client.upstream.is_open:
+            client.upstream.remember(setting)  # It is part of many assistants' start, which must not wait.
+            answer = messages.result(setting, {})
+        else:
+            answer = await client.request(setting)
+        self._keep()
+        return answer
+
+    async def _initialize(self, client: ConnectionClient, request: Message) -> Message:
+        client.upstream.end_session()
+        client.upstream.initialize_request = request
+        self._keep()
+        known = await client.handshake(request)
+        result = initialize.adapted(request, known.members) if known else initialize.default_result(request, self.name)
+        self._features, self._features_are_a_guess = initialize.features(result), known is None
+        return messages.result(request, result)
+
+    async def _discover(self, client: ConnectionClient, request: Message) -> Message:
+        """Answer for a modern server. Otherwise a plain error makes the assistant fall back to `initialize`."""
+        known = await client.handshake(request) if request.modern_version else None
+        if known is None or known.raw == LEGACY_ONLY:
+            return messages.unknown_method(request)
+        return messages.result(request, initialize.with_list_changed(known.members))
+
+    async def _list(self, client: ConnectionClient, request: Message, method: str) -> Message:
+        modern, connection = bool(request.modern_version), client.connection
+        if any(name != "_meta" and bytes(value) != b"null" for name, value in request.params.items()):
+            answer = await client.request(request)  # A later page, or a kind of list that nobody has saved.
+            if answer.error is not None or method != "tools/list":
+                return answer
+            listed = ListResult(method, codec.encode(answer.result()))
+        else:
+            listed = await client.listed(method, request, may_lack=self._features_are_a_guess)
+        if method == "tools/list":
+            return messages.result(request, Raw(connection.account.present(listed, connection.config, modern=modern)))
+        return messages.result(request, {**UNCACHED, **listed.members} if modern else Raw(listed.raw))
