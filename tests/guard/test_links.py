@@ -3,7 +3,7 @@ import json
 import pytest
 
 from keyspan.config.catalog import LinkSource
-from keyspan.hub.links import link_card
+from keyspan.hub.account import link_card
 from keyspan.ipc.requests import Revoke, SetRules, Status
 from keyspan.mcp import messages
 from keyspan.model import Rule

@@ -3,7 +3,7 @@ import json
 import pytest
 from msgspec import Raw
 
-from keyspan.hub.serve.ranking import rank
+from keyspan.hub.serve.search import rank
 from keyspan.mcp.tools import Tool
 from tests.support.server import tool
 

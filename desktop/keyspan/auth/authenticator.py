@@ -20,8 +20,7 @@ from keyspan.net.auth import Challenge, RequestAuth
 from keyspan.net.route import Routing
 from keyspan.text import one_line
 
-_REFUSED_TOKENS = 2
-"""A server that refuses this many new tokens in a row will not take the next one either."""
+_REFUSED_TOKENS = 2  # A server that refuses this many new tokens in a row will not take the next one either.
 _REFUSED_PAUSE_SECONDS = 60
 _LOCKED_RETRY_SECONDS = 3600
 _REVOKE_THERE = "To be sure, remove Keyspan in the provider's own settings."

@@ -16,8 +16,7 @@ from keyspan.model import Choice
 from keyspan.text import one_line, visible
 
 _KEYS = {Choice.DENY: "d", Choice.ONCE: "o", Choice.SESSION: "s", Choice.ALWAYS: "a"}
-_REACTION_TIME = 1.0
-"""Seconds after a question is withdrawn in which an answer may still have been meant for it."""
+_REACTION_TIME = 1.0  # Seconds after a question is withdrawn in which an answer may still have been meant for it.
 
 
 @click.command()

@@ -24,8 +24,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 _GAP = "  "
 _INDENT = "    "
-_NARROWEST = 24
-"""The last column, which is mostly prose, is cut down to this before it gets a line of its own."""
+_NARROWEST = 24  # The last column, which is mostly prose, is cut down to this before it gets a line of its own.
 
 
 class Coloured(NamedTuple):

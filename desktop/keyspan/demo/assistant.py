@@ -21,8 +21,7 @@ from keyspan.text import one_line
 
 StartCall = Callable[[str, dict[str, Any]], Future[CallToolResult]]
 NOTE = {"title": "Hello", "text": "Written through Keyspan."}
-_PAUSE = 2
-"""Seconds in which to see the new connection before a prompt covers it."""
+_PAUSE = 2  # Seconds in which to see the new connection before a prompt covers it.
 
 
 def describe(result: CallToolResult) -> str:

@@ -14,8 +14,7 @@ from keyspan.mcp.tools import MAX_TOOLS
 from keyspan.model import Rule
 
 _WILDCARDS = re.compile(r"[*?]|\[.+?\]")
-_MOST_CHANGES = 1000
-"""Editing config.toml takes time that grows with the square of this."""
+_MOST_CHANGES = 1000  # Editing config.toml takes time that grows with the square of this.
 
 
 class Rules:

@@ -11,8 +11,7 @@ from filelock import FileLock, Timeout
 from keyspan.ipc.stream import Stream
 from keyspan.system.home import home, log_folder, run_folder
 
-_HANDOVER_SECONDS = 60
-"""A hub that is stopping first finishes any refresh."""
+_HANDOVER_SECONDS = 60  # A hub that is stopping first finishes any refresh.
 
 
 def main(**limits: Any) -> None:

@@ -1,18 +1,22 @@
 """What the hub knows about one account on one server. All of it is replaced when either changes."""
 
+import itertools
+import time
 from collections import deque
+from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 import msgspec
 
+from keyspan.config.catalog import LinkSource
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.guard.decide import Policy, decide_for_tool
 from keyspan.guard.history import ToolHistory
 from keyspan.guard.rules import Rules
 from keyspan.guard.spaces import optional_schema
-from keyspan.hub.links import MOST_CARDS
 from keyspan.ipc.views import Link
-from keyspan.mcp import codec
+from keyspan.mcp import codec, results
+from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import UNCACHED
 from keyspan.mcp.tools import ListResult, Tool
 from keyspan.model import Rule, Space
@@ -20,6 +24,12 @@ from keyspan.storage.database import Database
 from keyspan.upstream.endpoint import Endpoint
 from keyspan.upstream.list_cache import ListCache
 from keyspan.upstream.translation import legacy_output_schema
+from keyspan.urls import is_secure
+
+MOST_CARDS = 20
+_NAME_LIMIT = 200
+_LATEST_SECONDS = 1e11
+_ids = itertools.count(1)
 
 
 class Account:
@@ -82,3 +92,28 @@ def adapted(tool: Tool, config: ResolvedConnection, *, wrap_output: bool = False
     if wrap_output and tool.has_bare_output:
         changes["outputSchema"] = legacy_output_schema(tool)
     return {**tool.fields, **changes} if changes else tool.raw
+
+
+def link_card(connection: str, source: LinkSource, answer: Message) -> Link | None:
+    """Return the card for a result that the catalog marks as a link. Its URL is a credential, and is never stored."""
+    data = results.data(answer)
+    if answer.tool_failed or not is_secure(url := results.text_at(data, source.url)):
+        return None
+    name = results.text_at(data, source.name)[:_NAME_LIMIT] or "Link"
+    expires_at = _moment(results.text_at(data, source.expires))
+    return Link(id=next(_ids), connection=connection, name=name, url=url, time=time.time(), expires_at=expires_at)
+
+
+def _moment(written: str) -> float | None:
+    """Parse ISO 8601, Unix seconds or Unix milliseconds."""
+    try:
+        moment = float(written) if written.isdigit() else _seconds(datetime.fromisoformat(written))
+    except (ValueError, OverflowError, OSError):
+        return None
+    moment = moment / 1000 if moment > _LATEST_SECONDS else moment
+    return moment if 0 < moment < _LATEST_SECONDS else None
+
+
+def _seconds(moment: datetime) -> float:
+    """Return Unix seconds. No time zone means UTC, since a server knows nothing of the local one."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

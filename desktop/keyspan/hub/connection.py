@@ -80,8 +80,7 @@ class Connection:
         self._activity = activity
         self._on_change = on_change
         self._new_endpoint = partial(Endpoint, routing=routing, limits=limits, on_change=on_change)
-        self._endpoints: list[Endpoint] = []
-        """Calls in flight finish on an earlier account's."""
+        self._endpoints: list[Endpoint] = []  # Calls in flight finish on an earlier account's.
         self._announced_at = 0.0
         self._replace_account()
 

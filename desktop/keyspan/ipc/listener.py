@@ -15,8 +15,7 @@ from keyspan.system.home import run_folder
 _GATHER_BELOW = 4096
 _JOIN_BELOW = 65536
 _FRAME_COST = 16 * 1024
-_BACKLOG = MAX_MESSAGE
-"""How much is taken from a client that has stopped reading, before the hub stops reading too."""
+_BACKLOG = MAX_MESSAGE  # How much is taken from a client that has stopped reading, before the hub stops reading too.
 
 
 class Handler(Protocol):

@@ -45,6 +45,12 @@ class Request(Struct, Generic[Reply], frozen=True, tag=True):
     """A control request. Its class's name is its tag on the wire."""
 
 
+class ForConnection(Request[Reply], frozen=True):
+    """A request about one connection."""
+
+    name: str
+
+
 class Status(Request[Snapshot], frozen=True):
     """Get the current Snapshot."""
 
@@ -71,10 +77,8 @@ class ListProviders(Request[list[ProviderView]], frozen=True):
     """List the catalog's providers."""
 
 
-class GetConnection(Request[ConnectionView], frozen=True):
+class GetConnection(ForConnection[ConnectionView], frozen=True):
     """Describe one connection."""
-
-    name: str
 
 
 class ListScopes(Request[list[Scope]], frozen=True):
@@ -91,100 +95,80 @@ class Add(Request[ConnectionView], frozen=True):
     secrets: Secrets = field(default_factory=Secrets)
 
 
-class Connect(Request[ConnectionView], frozen=True):
+class Connect(Add, frozen=True):
     """Add if new, sign in, verify and list the spaces, with Progress and OpenLink events on the way.
 
     The reply's state is NEEDS_SPACE if the user must pick one. Disconnecting cancels the sign-in.
     For a second account, give the URL or provider and a new `options.name`.
     """
 
-    target: str
-    options: Options = field(default_factory=Options)
-    secrets: Secrets = field(default_factory=Secrets)
     space: str | None = None
     browser: bool = True
     device: bool = False
 
 
-class CancelSignIn(Request[None], frozen=True):
+class CancelSignIn(ForConnection[None], frozen=True):
     """Cancel a connection's sign-in that is under way."""
 
-    name: str
 
-
-class PasteRedirect(Request[None], frozen=True):
+class PasteRedirect(ForConnection[None], frozen=True):
     """Finish a sign-in with the address at which a browser on another machine ended up."""
 
-    name: str
     url: str
 
 
-class ConfirmAccount(Request[None], frozen=True):
+class ConfirmAccount(ForConnection[None], frozen=True):
     """Accept or refuse a sign-in that turned out to be for another account than before."""
 
-    name: str
     accept: bool
 
 
-class Revoke(Request[Revocation], frozen=True):
+class Revoke(ForConnection[Revocation], frozen=True):
     """Revoke a connection's sign-in and delete its tokens."""
 
-    name: str
 
-
-class Remove(Request[Revocation], frozen=True):
+class Remove(ForConnection[Revocation], frozen=True):
     """Revoke a connection's sign-in, then forget the connection."""
 
-    name: str
 
-
-class ListTools(Request[list[ToolView]], frozen=True):
+class ListTools(ForConnection[list[ToolView]], frozen=True):
     """List a connection's tools, denied ones included: from the server if it answers soon, else as saved."""
 
-    name: str
 
-
-class CallTool(Request[CallResult], frozen=True):
+class CallTool(ForConnection[CallResult], frozen=True):
     """Call a tool, through the same checks as an assistant's call. A refusal is a Problem."""
 
-    name: str
     tool: str
     arguments: str = "{}"
     """JSON text."""
     caller: str = "keyspan call"
 
 
-class ListSpaces(Request[ConnectionView], frozen=True):
+class ListSpaces(ForConnection[ConnectionView], frozen=True):
     """Ask the server for the account's spaces again."""
 
-    name: str
 
-
-class FindSpace(Request[str], frozen=True):
+class FindSpace(ForConnection[str], frozen=True):
     """Return the id of a space, given its name or id. Before the spaces have been listed, it is taken to be an id."""
 
-    name: str
     space: str
 
 
-class ChooseSpace(Request[ConnectionView], frozen=True):
+class ChooseSpace(ForConnection[ConnectionView], frozen=True):
     """Choose a connection's space, by name or id."""
 
-    name: str
     space: str
 
 
-class SetRules(Request[None], frozen=True):
+class SetRules(ForConnection[None], frozen=True):
     """Set rules by glob. None removes a rule."""
 
-    name: str
     rules: dict[str, Rule | None]
 
 
-class SetAsking(Request[None], frozen=True):
+class SetAsking(ForConnection[None], frozen=True):
     """Turn Keyspan's prompts off or on. It never replaces or removes an `ask` or `deny` rule."""
 
-    name: str
     asking: bool
 
 
@@ -195,10 +179,9 @@ class Answer(Request[None], frozen=True):
     choice: Choice
 
 
-class Review(Request[None], frozen=True):
+class Review(ForConnection[None], frozen=True):
     """Accept a changed tool as it now is, or else have it ask every time."""
 
-    name: str
     tool: str
     accept: bool
 

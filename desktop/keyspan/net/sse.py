@@ -26,8 +26,7 @@ class EventParser:
         self._kind = b""
         self._data = io.BytesIO()
         self._has_data = False
-        self._line = bytearray()
-        """The unfinished line, unless it is data: that goes straight into place."""
+        self._line = bytearray()  # The unfinished line, unless it is data: that goes straight into place.
         self._in_data = False
         self._after_return = False
 

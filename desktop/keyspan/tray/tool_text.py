@@ -11,8 +11,7 @@ from keyspan.tray.kit.theme import Tone
 
 _WORD = re.compile(r"\s*\S+|\s+")
 _CONTEXT_WORDS = 6
-_MOST_WORDS_COMPARED = 2000
-"""Comparing takes quadratic time. Longer texts are shown whole."""
+_MOST_WORDS_COMPARED = 2000  # Comparing takes quadratic time. Longer texts are shown whole.
 
 
 def changes(found: Sequence[Change]) -> list[Paragraph]:

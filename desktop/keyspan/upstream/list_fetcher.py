@@ -31,8 +31,7 @@ class ListFetcher:
         self._cache = cache
         self._limits = cache.limits
         self._on_change = on_change
-        self._own: dict[tuple[str, str], SavedList] = {}
-        """As this assistant's own session gave them."""
+        self._own: dict[tuple[str, str], SavedList] = {}  # As this assistant's own session gave them.
         self._fetches: dict[tuple[str, str], tuple[float, asyncio.Task[SavedList]]] = {}
         self._served: dict[str, tuple[ListResult, Message | None]] = {}
         self._checks: dict[str, asyncio.Task[None]] = {}

@@ -25,8 +25,7 @@ _CLOSING_SECONDS = 2
 _FRAMING = 1024
 _ERROR_SIZE = 1024 * 1024
 _ERROR_SECONDS = 5
-_SHORTEST_SECRET = 12
-"""A shorter header value may be an ordinary word, which must pass unchanged."""
+_SHORTEST_SECRET = 12  # A shorter header value may be an ordinary word, which must pass unchanged.
 _ADVICE = {
     401: "Check that your account may use it.",
     403: "Check that your account may use it.",

@@ -32,8 +32,7 @@ class Cause(Enum):
 
 
 _READ_RETRIES = {Cause.TOKEN: 4, Cause.SCOPE: 3, Cause.RATE_LIMIT: 5, Cause.SESSION: 2}
-_RECONNECT_SECONDS = (0.1, 0.4)
-"""Enough to ride out a server's restart, and little enough to report an outage at once."""
+_RECONNECT_SECONDS = (0.1, 0.4)  # Enough to ride out a server's restart, and little enough to report an outage at once.
 _MOST_RETRIES = 12
 _MOST_WAIT_SECONDS = 30
 

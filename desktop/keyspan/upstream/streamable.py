@@ -23,11 +23,9 @@ if TYPE_CHECKING:
 
 _SESSION_ID = "Mcp-Session-Id"
 _RESUME_SECONDS = 0.5
-_SHORTEST_PAUSE = 0.05
-"""Whatever `retry` a server asks for."""
+_SHORTEST_PAUSE = 0.05  # Whatever `retry` a server asks for.
 _FAILED_RESUMES = 4
-_STREAM_SECONDS = 2
-"""Some proxies hold back a stream's headers until its first event."""
+_STREAM_SECONDS = 2  # Some proxies hold back a stream's headers until its first event.
 _CLOSE_SECONDS = 2
 _HEALTHY_SECONDS = 10
 

@@ -112,7 +112,7 @@ async def offered_scopes(hub: Hub, target: str) -> list[Scope]:
     return [config.provider.scope(name, defaults) for name in dict.fromkeys(offered)]
 
 
-async def _checked(hub: Hub, request: Add | Connect) -> tuple[ResolvedConnection, Secrets]:
+async def _checked(hub: Hub, request: Add) -> tuple[ResolvedConnection, Secrets]:
     """Return what a request asks for. Bad input is refused here, before anything is saved."""
     options, secrets = request.options, request.secrets
     target, url_key = split_key(request.target)

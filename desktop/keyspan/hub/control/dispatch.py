@@ -11,18 +11,18 @@ import msgspec
 from keyspan import __version__, background
 from keyspan.errors import Locked, Problem
 from keyspan.guard.rules import with_asking, with_rules
+from keyspan.hub.account import MOST_CARDS
 from keyspan.hub.connection import Connection
 from keyspan.hub.control import connections, doctor, settings, tools
 from keyspan.hub.hub import Hub
-from keyspan.hub.links import MOST_CARDS
 from keyspan.hub.status import connection_view
 from keyspan.ipc import requests
 from keyspan.ipc.frames import MESSAGE, REFUSED
 from keyspan.ipc.listener import FrameProtocol
-from keyspan.ipc.requests import Request, Role
+from keyspan.ipc.requests import ForConnection, Request, Role
 from keyspan.ipc.views import AnyEvent, HubInfo, Raise, Snapshot, Stopping
 
-_REQUESTS = msgspec.json.Decoder(Union[tuple(Request.__subclasses__())])  # noqa: UP007
+_REQUESTS = msgspec.json.Decoder(Union[(*Request.__subclasses__(), *ForConnection.__subclasses__(), requests.Connect)])
 _KEYCHAIN_SECONDS = 2
 
 
@@ -120,10 +120,10 @@ class ControlHandler:
                 return connections.providers(hub)
             case requests.ListScopes():
                 return await connections.offered_scopes(hub, request.target)
-            case requests.Add():
-                return await connections.add(hub, request)
             case requests.Connect():
                 return await connections.connect(hub, request, self)
+            case requests.Add():
+                return await connections.add(hub, request)
             case requests.Answer():
                 hub.approvals.answer(request.approval, request.choice)
             case requests.ReadActivity():
@@ -134,9 +134,9 @@ class ControlHandler:
                 return await settings.change(hub, request.key, request.value)
             case requests.Diagnose():
                 return await doctor.diagnose(hub, request)
-            case _:
+            case ForConnection():
                 hub.registry.reload()
-                return await self._handle_for(hub.registry.get(request.name), request)  # type: ignore[attr-defined]
+                return await self._handle_for(hub.registry.get(request.name), request)
         return None
 
     async def _handle_for(self, connection: Connection, request: Request[Any]) -> object:

@@ -9,7 +9,7 @@ from functools import partial
 from keyspan.errors import MayHaveRun, NeedsUser, Problem, Refused, Unavailable
 from keyspan.guard import elicitation, spaces
 from keyspan.guard.decide import Caller, decide, is_read
-from keyspan.hub.links import link_card
+from keyspan.hub.account import link_card
 from keyspan.hub.serve import approval
 from keyspan.hub.serve.client import Call, ConnectionClient
 from keyspan.mcp import codec, messages, results
@@ -20,8 +20,7 @@ from keyspan.text import one_line, suggestion
 from keyspan.upstream import retry
 from keyspan.upstream.replies import Rejected
 
-_EXPLANATION_SECONDS = 5
-"""How long a failure is held back to learn whether its space still exists."""
+_EXPLANATION_SECONDS = 5  # How long a failure is held back to learn whether its space still exists.
 
 
 async def call_tool(client: ConnectionClient, call: Call) -> Message:

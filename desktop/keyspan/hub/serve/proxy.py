@@ -30,8 +30,7 @@ class Proxy:
         self._sink = session.sink_for(self._from_server)
         self._client = ConnectionClient(hub, connection, session.assistant, self._sink, self._announce)
         self._subscriptions = Subscriptions(session.write, self._sink, lambda: self._client.recheck_lists())
-        self._features: tuple[str, ...] = ()
-        """Those that a legacy handshake has offered."""
+        self._features: tuple[str, ...] = ()  # Those that a legacy handshake has offered.
         self._features_are_a_guess = False
 
     async def answer(self, request: Message) -> Message:

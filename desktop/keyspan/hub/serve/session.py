@@ -85,8 +85,7 @@ class AssistantSession:
         self._on_change = on_change
         self._in_flight: dict[bytes, asyncio.Task[None]] = {}
         self._pending = PendingRequests()
-        self._held: bytearray | None = None
-        """What came for a legacy assistant before it had finished its handshake."""
+        self._held: bytearray | None = None  # What came for a legacy assistant before it had finished its handshake.
         self._is_identified = False
         self._closing: asyncio.Task[None] | None = None
 

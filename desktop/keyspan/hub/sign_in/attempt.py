@@ -29,8 +29,7 @@ from keyspan.urls import KEY_SLOT
 
 if TYPE_CHECKING:
     from keyspan.auth.oauth.callback import CallbackServer
-    from keyspan.auth.oauth.flow import Flow
-    from keyspan.auth.oauth.registration import Registrations
+    from keyspan.auth.oauth.flow import Flow, Registrations
 
 Asked = tuple[str, frozenset[str]]
 """An issuer and the scopes asked of it. Asking the same twice for one call cannot help."""
@@ -67,7 +66,7 @@ class OAuthState:
     @cached_property
     def registrations(self) -> "Registrations":
         """The clients that Keyspan has registered."""
-        from keyspan.auth.oauth.registration import Registrations
+        from keyspan.auth.oauth.flow import Registrations
 
         return Registrations(self.secrets)
 

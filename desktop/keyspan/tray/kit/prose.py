@@ -11,8 +11,7 @@ from keyspan.text import visible
 from keyspan.tray.kit.theme import Tone, fixed_font
 
 _LONGEST_LINE = 4000
-_WIDEST_LABEL = 28
-"""In characters. A wider one has its text on the next line."""
+_WIDEST_LABEL = 28  # In characters. A wider one has its text on the next line.
 _LABEL_GAP = 12
 
 

@@ -22,8 +22,7 @@ from keyspan.tray.kit.prose import Prose, Run, sections
 from keyspan.tray.kit.theme import Tone
 from keyspan.tray.link import HubLink
 
-_ARMING_MS = 600
-"""A click meant for what was there before must not land on a new prompt."""
+_ARMING_MS = 600  # A click meant for what was there before must not land on a new prompt.
 
 
 class ApprovalWindow(QWidget):
