@@ -116,8 +116,10 @@ def host(url: str) -> str:
 
 def same_server(first: str, second: str) -> bool:
     """Whether two URLs name one MCP server: the same origin, query and path, apart from a trailing slash."""
+    if not same_origin(first, second):  # Also if one is malformed.
+        return False
     one, other = urlsplit(first), urlsplit(second)
-    return same_origin(first, second) and (one.path.rstrip("/"), one.query) == (other.path.rstrip("/"), other.query)
+    return (one.path.rstrip("/"), one.query) == (other.path.rstrip("/"), other.query)
 
 
 def name_for(url: str) -> str:

@@ -1,10 +1,10 @@
 """Fixtures for the tray app.
 
 app      The app in this process, off screen, with its window open and a real hub behind it.
-user     Reads its screen, clicks and types.
-icon     Its tray icon, which off screen has no panel to sit in.
+user     Drives it as a user would: reads its text, clicks and types.
+icon     Its tray icon. Off screen there is no tray, so the app makes none by itself.
 demo     The demo provider, in the catalog and connected, in the space "team".
-desktop  A real desktop, for the app as a program of its own.
+desktop  A real X11 desktop, on which to run the app as a separate process.
 """
 
 import pytest
@@ -23,7 +23,7 @@ def qapp_args():
 
 @pytest.fixture
 def user(qtbot):
-    """With qtbot, an exception in a slot fails the test."""
+    """Depends on qtbot so that an exception in a slot fails the test."""
     return User()
 
 

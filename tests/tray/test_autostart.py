@@ -16,14 +16,14 @@ pytestmark = pytest.mark.usefixtures("keyspan")
 def test_it_turns_on_and_off_any_number_of_times(kind):
     login = kind(["keyspan-tray"])
     for on in False, True, True, False, False:
-        login.turn(on)
-        assert login.is_on() is on
+        login.set_enabled(on)
+        assert login.is_enabled() is on
     assert not login.path.exists()
 
 
 def test_the_launch_agent_runs_the_command_at_login():
     login = LaunchAgent(["/Applications/Keyspan & Co.app/keyspan-tray", "--background"])
-    login.turn(True)
+    login.set_enabled(True)
     agent = plistlib.loads(login.path.read_bytes())
     assert (agent["ProgramArguments"], agent["RunAtLoad"]) == (login.command, True)
 
@@ -33,7 +33,7 @@ def test_a_real_launcher_runs_the_desktop_entry_whatever_its_words_hold(tmp_path
     word, written = 'a "b" $HOME `c` 100%f \\ é', tmp_path / "written"
     script = "import sys; open(sys.argv[1], 'w').write(sys.argv[2])"
     login = DesktopEntry([sys.executable, "-c", script, str(written), word])
-    login.turn(True)
+    login.set_enabled(True)
     subprocess.run([needs("gio"), "launch", login.path], check=True)
     assert wait_until(lambda: written.exists() and written.read_text()) == word
 
@@ -41,14 +41,14 @@ def test_a_real_launcher_runs_the_desktop_entry_whatever_its_words_hold(tmp_path
 @linux_only
 def test_an_entry_that_the_desktop_has_turned_off_reads_as_off():
     login = DesktopEntry(["keyspan-tray"])
-    login.turn(True)
+    login.set_enabled(True)
     login.path.write_text(login.path.read_text() + "Hidden=true\n")
-    assert not login.is_on()
-    login.turn(True)
-    assert login.is_on()
+    assert not login.is_enabled()
+    login.set_enabled(True)
+    assert login.is_enabled()
 
 
 def test_a_folder_that_cannot_be_made_is_a_problem(keyspan):
     (keyspan.user_home / "Library").touch()
     with pytest.raises(Problem, match="starts at login"):
-        LaunchAgent(["keyspan-tray"]).turn(True)
+        LaunchAgent(["keyspan-tray"]).set_enabled(True)

@@ -9,7 +9,7 @@ TRAY = executable("keyspan-tray")
 
 
 def test_importing_the_package_does_not_import_qt():
-    code = "import sys, keyspan.tray, keyspan.tray.single; sys.exit('PySide6' in sys.modules)"
+    code = "import sys, keyspan.tray; sys.exit('PySide6' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

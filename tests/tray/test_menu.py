@@ -6,7 +6,7 @@ from starlette.responses import Response
 from keyspan.ipc.requests import Add
 from keyspan.ipc.views import State
 from keyspan.model import Options
-from keyspan.tray.kit.icons import Mood
+from keyspan.tray.widgets.icons import IconState
 from tests.support.assistant import text_of
 from tests.tray.support.user import item_of
 
@@ -20,7 +20,7 @@ def test_it_shows_each_connection_with_its_state_account_and_scopes(demo, icon):
     assert texts(menu)[:3] == ["1 connected", "demo — Connected to Team", "Connect…"]
     assert texts(item_of(menu, "demo").menu())[:4] == ["you@example.com", "Access: mcp", "Personal", "Team"]
     assert item_of(menu, "demo", "Team").isChecked()
-    assert icon.mood is Mood.WELL
+    assert icon.state is IconState.NORMAL
 
 
 def test_a_running_assistant_follows_a_switch_of_space(keyspan, demo, icon, user):
@@ -58,7 +58,7 @@ def test_the_icon_is_busy_during_a_sign_in_which_the_menu_can_cancel(keyspan, pr
     browser.action = "stall"
     keyspan.ask(Add(provider.url, Options(name="demo")))
     user.choose(icon.contextMenu(), "demo", "Sign in…")
-    user.wait(lambda: icon.mood is Mood.BUSY)
+    user.wait(lambda: icon.state is IconState.BUSY)
     user.choose(icon.contextMenu(), "demo", "Cancel sign-in")
     user.wait(lambda: item_of(icon.contextMenu(), "demo — Not signed in"))
 
@@ -74,6 +74,6 @@ def test_an_ended_sign_in_notifies_once_and_the_click_leads_to_it(keyspan, demo,
     user.wait(lambda: shown)
     keyspan.ask(Add(demo.origin + "/third", Options(name="third")))
     user.wait(lambda: item_of(icon.contextMenu(), "third"))
-    assert (shown, icon.mood) == (["demo needs you"], Mood.NEEDS_YOU)
+    assert (shown, icon.state) == (["demo needs you"], IconState.ALERT)
     icon.messageClicked.emit()
     user.sees("Sign in again to keep using it.")

@@ -55,7 +55,7 @@ def test_coloured_text_follows_a_change_of_theme(demo, app, user, darken):
 def test_tab_goes_round_the_whole_window_in_the_order_of_the_page(demo, app, user):
     user.button("Switch…")
     user.control("Connections").setFocus()
-    assert user.tab_around() == [
+    assert user.tab_order() == [
         *("Connections", "Sections", "Revoke…", "More", "Views of this connection", "Switch…"),
         *("Add to my assistants…", "Ask before a tool changes anything", "Connect…"),
     ]

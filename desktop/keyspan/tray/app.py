@@ -1,77 +1,81 @@
-"""Wires the hub's events to the icon and the windows."""
+"""Wires the hub's events to the tray icon and the windows."""
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
-from keyspan.ipc.views import AnyEvent, OpenLink, PickSpace, Raise
-from keyspan.tray.attention import Notices
-from keyspan.tray.icon import TrayIcon
-from keyspan.tray.kit.dialogs import present
-from keyspan.tray.link import HubLink
-from keyspan.tray.prompts.approvals import ApprovalWindow
-from keyspan.tray.window import Window
+from keyspan.ipc.views import AnyEvent, OpenLink, PickSpace, Raise, State
+from keyspan.tray.dialogs.approval import ApprovalWindow
+from keyspan.tray.hub_client import HubClient
+from keyspan.tray.icon import TrayIcon, needing_user
+from keyspan.tray.widgets.windows import show_window
+from keyspan.tray.window import MainWindow
 
-# At login the panel may start after us, and an icon made before it never appears. These are the waits between looks.
-_PANEL_WAITS_MS = (250, 250, 500, 1000, 1000, 2000, 5000, 10_000, 20_000)
-_LOOKS_BEFORE_WINDOW = 5
+# At login the panel may start after this app, and an icon that is made before it never appears.
+_TRAY_RETRY_DELAYS_MS = (250, 250, 500, 1000, 1000, 2000, 5000, 10_000, 20_000)
+_TRAY_RETRIES_BEFORE_WINDOW = 5
 
 
 class App(QObject):
+    """Owns the hub client, the tray icon, the main window and the approval prompt."""
+
     finished = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.hub = HubLink(self)
+        self.hub = HubClient(self)
         self.hub.attach()
-        self.window = Window(self.hub)
-        self.approvals = ApprovalWindow(self.hub)
+        self.window = MainWindow(self.hub)
+        self.approval_window = ApprovalWindow(self.hub)
         self.icon: TrayIcon | None = None
         self._commands = self.window.commands
-        self._notices = Notices()
+        self._notified: dict[str, State] = {}
         self._just_launched = True
-        self._commands.approval_wanted.connect(self.approvals.open_at)
-        self._commands.quit_wanted.connect(self.finished)
-        self.hub.told.connect(self._react)
+        self._commands.approval_requested.connect(self.approval_window.show_request)
+        self._commands.quit_requested.connect(self.finished)
+        self.hub.event_received.connect(self._on_event)
         self.hub.changed.connect(self._notify)
 
-    def start(self, connect_to: str | None = None, *, background: bool = False) -> None:
-        self._look_for_panel(0, hidden=background)
+    def start(self, demo_provider: str | None = None, *, background: bool = False) -> None:
+        """Show the icon and, unless `background`, the window. With `demo_provider`, open ready to connect to it."""
+        self._wait_for_tray(0, background=background)
         if not background:
             self._commands.open_window()
-        if connect_to:
-            self._commands.demo = True
-            self._commands.connect_new(connect_to)
+        if demo_provider:
+            self._commands.is_demo = True
+            self._commands.add_connection(demo_provider)
 
-    def quit_if_unreachable(self) -> None:
-        """With no tray and no window, nothing would show that the app is running."""
-        if not self._place_icon():
+    def quit_if_no_tray(self) -> None:
+        """Quit if there is no tray. Once the last window has closed, nothing else would show that the app runs."""
+        if not self._show_icon():
             self.finished.emit()
 
     def close(self) -> None:
+        """Detach from the hub, and remove the windows and the icon."""
         self.hub.close()
-        for window in self.window, self.approvals:
+        for window in self.window, self.approval_window:
             window.hide()
             window.deleteLater()
         if self.icon:
             self.icon.hide()
 
-    def _place_icon(self) -> bool:
+    def _show_icon(self) -> bool:
         available = QSystemTrayIcon.isSystemTrayAvailable()
         if available and not self.icon:
             self.icon = TrayIcon(self, self._commands)
             self.icon.show()
         return available
 
-    def _look_for_panel(self, looks: int, *, hidden: bool) -> None:
-        if self._place_icon():
+    def _wait_for_tray(self, retries: int, *, background: bool) -> None:
+        if self._show_icon():
             self._notify()
             return
-        if hidden and looks == _LOOKS_BEFORE_WINDOW:
-            present(self.window, activate=False)
-        if looks < len(_PANEL_WAITS_MS):
-            QTimer.singleShot(_PANEL_WAITS_MS[looks], self, lambda: self._look_for_panel(looks + 1, hidden=hidden))
+        if background and retries == _TRAY_RETRIES_BEFORE_WINDOW:
+            show_window(self.window, activate=False)
+        if retries < len(_TRAY_RETRY_DELAYS_MS):
+            delay = _TRAY_RETRY_DELAYS_MS[retries]
+            QTimer.singleShot(delay, self, lambda: self._wait_for_tray(retries + 1, background=background))
 
-    def _react(self, event: AnyEvent) -> None:
+    def _on_event(self, event: AnyEvent) -> None:
         match event:
             case OpenLink():
                 self._commands.open_link(event.url, activate=False)
@@ -81,10 +85,14 @@ class App(QObject):
                 self._commands.open_window()
 
     def _notify(self) -> None:
-        if self.icon and self.hub.attached:
-            # A window that the launch has just opened may not be active yet, but it shows the same.
-            looking = QApplication.activeWindow() or (self._just_launched and self.window.isVisible())
-            self._just_launched = False
-            news = self._notices.fresh(self.hub.snapshot)
-            if news and not looking and not self._commands.is_asking():
-                self.icon.notify(news)
+        """Notify once for each connection and state, even across hub restarts, unless the user can see it already."""
+        if not self.icon or not self.hub.attached:
+            return
+        views = needing_user(self.hub)
+        new = [view for view in views if self._notified.get(view.name) is not view.state]
+        self._notified = {view.name: view.state for view in views}
+        # Right after launch, the window may be on the screen but not active yet.
+        in_view = QApplication.activeWindow() or (self._just_launched and self.window.isVisible())
+        self._just_launched = False
+        if new and not in_view and not self._commands.open_dialogs():
+            self.icon.notify(new)

@@ -17,19 +17,23 @@ from keyspan.system.programs import executable
 
 
 class Autostart(ABC):
+    """A system's way of running a command at login."""
+
     def __init__(self, command: Sequence[str]) -> None:
         self.command = command
 
-    def turn(self, on: bool) -> None:
+    def set_enabled(self, enabled: bool) -> None:
+        """Add or remove the login entry."""
         try:
-            self._enable() if on else self._disable()
+            self._enable() if enabled else self._disable()
         except OSError as error:
             raise Problem(
                 f"Keyspan could not change what starts at login: {error}.", "Use the system's own settings instead."
             ) from None
 
     @abstractmethod
-    def is_on(self) -> bool: ...
+    def is_enabled(self) -> bool:
+        """Whether the command will run at the next login."""
 
     @abstractmethod
     def _enable(self) -> None: ...
@@ -39,14 +43,13 @@ class Autostart(ABC):
 
 
 class _LoginFile(Autostart):
-    @property
-    @abstractmethod
-    def path(self) -> Path: ...
+    path: Path
 
     @abstractmethod
     def _content(self) -> bytes: ...
 
-    def is_on(self) -> bool:
+    def is_enabled(self) -> bool:
+        """Whether the file exists."""
         return self.path.is_file()
 
     def _enable(self) -> None:
@@ -58,16 +61,16 @@ class _LoginFile(Autostart):
 
 
 class DesktopEntry(_LoginFile):
-    """Linux and other freedesktop.org systems."""
+    """A desktop entry in the autostart folder, on Linux and other freedesktop.org systems."""
 
-    @property
-    def path(self) -> Path:
-        return platformdirs.user_config_path() / "autostart" / "keyspan.desktop"
+    def __init__(self, command: Sequence[str]) -> None:
+        super().__init__(command)
+        self.path = platformdirs.user_config_path() / "autostart" / "keyspan.desktop"
 
-    def is_on(self) -> bool:
-        """The desktop's own settings turn an entry off by marking it, not by deleting it."""
+    def is_enabled(self) -> bool:
+        """Whether the file exists, and the desktop's own settings have not marked it as off."""
         off = rb"(?m)^(Hidden\s*=\s*true|X-GNOME-Autostart-enabled\s*=\s*false)"
-        return super().is_on() and not re.search(off, self.path.read_bytes())
+        return super().is_enabled() and not re.search(off, self.path.read_bytes())
 
     def _content(self) -> bytes:
         command = " ".join(map(self._quoted, self.command))
@@ -76,40 +79,35 @@ class DesktopEntry(_LoginFile):
 
     @staticmethod
     def _quoted(word: str) -> str:
-        """Escaped twice: once as an argument, and once more as a value of the file."""
+        """Escape a word twice: as an argument of Exec, and then as a string value."""
         argument = re.sub(r'["`$\\]', r"\\\g<0>", word).replace("%", "%%")
         return '"' + argument.replace("\\", "\\\\") + '"'
 
 
 class LaunchAgent(_LoginFile):
-    """macOS."""
+    """A launchd agent, on macOS."""
 
     _LABEL = "app.keyspan.tray"
 
-    @property
-    def path(self) -> Path:
-        return Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
+    def __init__(self, command: Sequence[str]) -> None:
+        super().__init__(command)
+        self.path = Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
 
     def _content(self) -> bytes:
-        return plistlib.dumps(
-            {
-                "Label": self._LABEL,
-                "ProgramArguments": list(self.command),
-                "RunAtLoad": True,
-                "ProcessType": "Interactive",
-            }
-        )
+        job = {"Label": self._LABEL, "ProgramArguments": list(self.command)}
+        return plistlib.dumps({**job, "RunAtLoad": True, "ProcessType": "Interactive"})
 
 
 if sys.platform == "win32":
     import winreg
 
     class RunKey(Autostart):
-        """Windows."""
+        """A value in the registry's Run key, on Windows."""
 
         _KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"
 
-        def is_on(self) -> bool:
+        def is_enabled(self) -> bool:
+            """Whether the value is set."""
             with suppress(FileNotFoundError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, self._KEY) as key:
                 return bool(winreg.QueryValueEx(key, "Keyspan")[0])
             return False
@@ -130,4 +128,5 @@ else:
 
 
 def autostart() -> Autostart:
+    """Return the tray app's login entry on this system."""
     return _ThisSystem([executable("keyspan-tray"), "--background"])

@@ -20,14 +20,15 @@ except ImportError as error:
     ) from None
 
 from keyspan.tray.app import App
-from keyspan.tray.kit.icons import app_icon
+from keyspan.tray.widgets.icons import app_icon
 
 _MAC_NO_ACTIVATION = "QT_MAC_DISABLE_FOREGROUND_APPLICATION_TRANSFORM"
 """Stops Qt from activating the app as its event loop starts. Set before QApplication exists, it would also leave an
 app that has no bundle unable ever to take the keyboard."""
 
 
-def launch(connect_to: str | None, background: bool) -> int:
+def launch(demo_provider: str | None, background: bool) -> int:
+    """Run the app in Qt's event loop, and return the exit code."""
     qt = start_qt()
     if background and sys.platform == "darwin":
         os.environ[_MAC_NO_ACTIVATION] = "1"
@@ -37,9 +38,9 @@ def launch(connect_to: str | None, background: bool) -> int:
     qt.setQuitOnLastWindowClosed(False)
     app = App()
     app.finished.connect(qt.exit)
-    qt.lastWindowClosed.connect(app.quit_if_unreachable)
+    qt.lastWindowClosed.connect(app.quit_if_no_tray)
     with _exit_on_signals():
-        app.start(connect_to, background=background)
+        app.start(demo_provider, background=background)
         code = qt.exec()
     app.close()
     return code
@@ -47,9 +48,9 @@ def launch(connect_to: str | None, background: bool) -> int:
 
 @functools.cache
 def start_qt() -> QApplication:
-    """Qt aborts the process if it cannot reach the display, so its last message is the only chance to explain."""
+    """Create the QApplication, once. Where Qt would abort for want of a display, print why and exit instead."""
 
-    def explain(kind: QtMsgType, _context: QMessageLogContext, message: str) -> None:
+    def on_message(kind: QtMsgType, _context: QMessageLogContext, message: str) -> None:
         if kind is QtMsgType.QtWarningMsg:
             print(message, file=sys.stderr)
         elif kind is QtMsgType.QtFatalMsg:
@@ -62,7 +63,7 @@ def start_qt() -> QApplication:
             os._exit(1)
 
     os.environ.pop(_MAC_NO_ACTIVATION, None)  # It may be inherited from an earlier app, through the hub.
-    qInstallMessageHandler(explain)
+    qInstallMessageHandler(on_message)
     qt = QApplication(["keyspan"])
     qInstallMessageHandler(None)
     return qt
@@ -70,7 +71,7 @@ def start_qt() -> QApplication:
 
 @contextmanager
 def _exit_on_signals() -> Iterator[None]:
-    """Python runs a signal's handler only when it has control, so the signal must also wake Qt's loop."""
+    """Exit on SIGINT and SIGTERM. Python runs a handler only when it has control, so a socket wakes Qt's loop."""
     reader, writer = socket.socketpair()
     with reader, writer:
         writer.setblocking(False)

@@ -15,18 +15,18 @@ from tests.support.waiting import wait_until
 
 
 def test_autostart_is_a_run_key_for_the_installed_tray_app():
-    if autostart().is_on():
+    if autostart().is_enabled():
         pytest.skip("This user's own Keyspan starts at login")
-    autostart().turn(True)
+    autostart().set_enabled(True)
     try:
         with winreg.OpenKey(winreg.HKEY_CURRENT_USER, r"Software\Microsoft\Windows\CurrentVersion\Run") as key:
             command, _ = winreg.QueryValueEx(key, "Keyspan")
-        assert autostart().is_on()
+        assert autostart().is_enabled()
     finally:
-        autostart().turn(False)
+        autostart().set_enabled(False)
 
     assert command.replace('"', "") == f"{executable('keyspan-tray')} --background"
-    assert not autostart().is_on()
+    assert not autostart().is_enabled()
 
 
 def test_a_second_tray_app_hands_over_to_the_first(keyspan, monkeypatch):

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from keyspan.demo.ledger import Account
 
+from keyspan.demo.store import Account
 from keyspan.ipc.views import State
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -46,8 +46,8 @@ def start_write(keyspan):
     return keyspan.assistant("demo", name="Cursor").start_call("add_note", {"title": "Plan"})
 
 
-def assert_unanswered(keyspan, demo, desktop, call):
-    """Deny it by mouse, which comes after any key that is still on its way."""
+def assert_unanswered(demo, desktop, call):
+    """Also deny the call with a click, which is handled after any key that is still on its way."""
     assert not call.done()
     desktop.click("Deny")
     assert call.result(PATIENCE)["result"]["isError"]
@@ -64,7 +64,7 @@ def test_typing_in_another_program_answers_no_prompt(keyspan, demo, desktop, ope
         editor.assert_gets_the_typing()
         desktop.find("Always allow")  # The buttons are enabled by now.
         editor.assert_gets_the_typing()
-        assert_unanswered(keyspan, demo, desktop, call)
+        assert_unanswered(demo, desktop, call)
         wait_until(lambda: "Deny" not in desktop.names(), "the prompt to close")
 
 
@@ -76,7 +76,7 @@ def test_an_app_that_the_hub_starts_leaves_the_keyboard_alone(keyspan, demo, des
     desktop.find("Always allow")
     wait_until(desktop.shows_window, "the main window, as this desktop has no tray")
     editor.assert_gets_the_typing()
-    assert_unanswered(keyspan, demo, desktop, call)
+    assert_unanswered(demo, desktop, call)
 
 
 def test_typing_in_keyspans_own_window_answers_no_prompt(keyspan, demo, desktop):
@@ -91,7 +91,7 @@ def test_typing_in_keyspans_own_window_answers_no_prompt(keyspan, demo, desktop)
     desktop.find("1 of * tools")
     desktop.xdotool("key", "Tab", "Tab", "a")
     assert desktop.active_window() == "Keyspan"
-    assert_unanswered(keyspan, demo, desktop, call)
+    assert_unanswered(demo, desktop, call)
 
 
 def test_a_prompt_that_the_desktop_focuses_anyway_ignores_keys(keyspan, demo, desktop):
@@ -101,7 +101,7 @@ def test_a_prompt_that_the_desktop_focuses_anyway_ignores_keys(keyspan, demo, de
     desktop.find("Always allow")
     desktop.activate(PROMPT)
     desktop.xdotool("key", *ALWAYS_ALLOW, "Escape")
-    assert_unanswered(keyspan, demo, desktop, call)
+    assert_unanswered(demo, desktop, call)
 
 
 def test_the_space_picker_leaves_the_keyboard_alone(keyspan, provider, desktop, open_editor):

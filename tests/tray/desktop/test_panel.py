@@ -1,4 +1,4 @@
-"""What the panel and the notification server make of our text."""
+"""The menu and notifications, as a real panel and notification server show them."""
 
 import pytest
 from starlette.responses import Response
@@ -30,11 +30,11 @@ def test_clicking_a_real_notification_leads_to_the_connection(keyspan, demo, des
     settings = keyspan.folder / "dunstrc"
     settings.write_text("[global]\nmouse_left_click = do_action\n")
     desktop.start("dunst", "-config", settings)
-    wait_until(lambda: desktop.owns("org.freedesktop.Notifications"))
+    wait_until(lambda: desktop.has_bus_name("org.freedesktop.Notifications"))
     desktop.launch("--background")
     demo.fail("/mcp", Response(status_code=401))
     demo.fail("refresh_token", Response('{"error": "invalid_grant"}', 400, media_type="application/json"))
     keyspan.run("tools", "demo", code=None)
-    bubble = wait_until(lambda: desktop.xdotool("search", "--onlyvisible", "--class", "dunst", check=False))
-    desktop.xdotool("mousemove", "--window", bubble.strip(), 60, 20, "click", 1)
+    popup = wait_until(lambda: desktop.xdotool("search", "--onlyvisible", "--class", "dunst", check=False))
+    desktop.xdotool("mousemove", "--window", popup.strip(), 60, 20, "click", 1)
     desktop.find("Sign in again to keep using it.")

@@ -72,7 +72,7 @@ def test_the_doctor_finds_a_fault_repairs_it_and_gives_a_report(keyspan, demo, c
     cursor_config.write_text("{}")
     user.pick("Sections", "Settings")
     user.click("Check for problems…")
-    user.sees("Found 1 problem", "✕\tCursor: demo", "To write the entry anew, press Repair.")
+    user.sees("Found 1 problem", "✕\tCursor: demo", "To write the entry anew, press Repair")
     user.click("Copy report")
     assert "FAILED Cursor: demo" in QGuiApplication.clipboard().text()
     user.click("Repair")

@@ -1,4 +1,4 @@
-from keyspan.ipc.requests import Status
+from keyspan.ipc.requests import SetRules, Status
 from keyspan.model import Rule
 
 
@@ -15,6 +15,14 @@ def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo, app, user):
     user.click("Ask before a tool changes anything")
     user.sees("Read-only tools run unasked")
     assert keyspan.connection().rules == {}
+
+
+def test_a_refusal_to_turn_asking_off_is_explained_and_the_switch_goes_back(keyspan, demo, app, user):
+    keyspan.ask(SetRules("demo", {"*": Rule.DENY}))
+    user.click("Ask before a tool changes anything")
+    user.sees("Asking was left on", "Remove that rule first")
+    assert user.button("Ask before a tool changes anything").isChecked()
+    assert keyspan.connection().rules == {"*": Rule.DENY}
 
 
 def test_remove_revokes_forgets_and_returns_to_the_welcome(keyspan, demo, app, user):
@@ -40,7 +48,7 @@ def test_a_locked_keychain_is_shown_as_locked_not_as_signed_out(keyspan, keychai
     keyspan.kill_hub()
     user.sees("demo, Locked", "Your sign-in is safe")
     keychain.unlock()
-    user.come_back_to(app.window)
+    user.switch_to(app.window)
     user.sees("demo, Connected")
 
 

@@ -49,4 +49,4 @@ def test_a_refused_value_is_explained_and_stays_as_typed(keyspan, user):
 def test_start_at_login_turns_on_and_off(user):
     for on in True, False:
         user.click("Start Keyspan when I log in")
-        user.wait(lambda on=on: autostart().is_on() is on)
+        user.wait(lambda on=on: autostart().is_enabled() is on)

@@ -71,11 +71,11 @@ def test_a_rule_set_elsewhere_shows_at_once_and_keeps_the_selection(keyspan, tab
     user.pick("Tools", "add_note")
     keyspan.ask(SetRules("demo", {"add_*": Rule.ALLOW}))
     user.sees("add_note | write | Allow")
-    assert [tool.name for tool in table.selected()] == ["add_note"]
+    assert [tool.name for tool in table.selected_items()] == ["add_note"]
 
 
 def test_the_arrow_keys_move_through_the_matches_while_searching(table, user):
     user.type("Search tools", "_notes")
     user.control("Search tools").setFocus()
     user.press(Qt.Key.Key_Down)
-    assert [tool.name for tool in table.selected()] == ["list_notes"]
+    assert [tool.name for tool in table.selected_items()] == ["list_notes"]

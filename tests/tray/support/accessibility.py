@@ -16,7 +16,7 @@ _ENABLED, _SHOWING = 1 << 8, 1 << 25
 class Control:
     name: str
     enabled: bool
-    centre: tuple[int, int]
+    center: tuple[int, int]
 
 
 class Accessibility:
@@ -38,7 +38,7 @@ class Accessibility:
         self._bus.close()
 
     def showing(self):
-        """Every named thing that is on the screen."""
+        """Return every named control that is on the screen."""
         windows = [window for program in self._children(_ROOT) for window in self._children(program)]
         while self._announced:
             fields = self._announced.popleft().header.fields

@@ -30,7 +30,7 @@ _XFCE_PANEL = """<channel name="xfce4-panel" version="1.0">
   <property name="plugin-ids" type="array"><value type="int" value="1"/></property></property></property>
 <property name="plugins" type="empty"><property name="plugin-1" type="string" value="systray"/></property>
 </channel>"""
-_ICON = 14, 16
+_ICON_POSITION = 14, 16
 
 
 def program(name):
@@ -39,7 +39,7 @@ def program(name):
 
 
 class Desktop(ExitStack):
-    """Takes its display and home from the environment, to which `set_variable` adds the bus."""
+    """Starts the desktop on $DISPLAY. It calls `set_variable` to put its session bus in the environment."""
 
     def __init__(self, set_variable):
         super().__init__()
@@ -70,7 +70,7 @@ class Desktop(ExitStack):
         return self.enter_context(running([needs(name), *arguments], stdout=stdout, stderr=stderr))
 
     def start_panel(self, name):
-        """trayer embeds the app's own icon and menu. xfce4-panel is a StatusNotifier host, and draws both itself."""
+        """Start trayer, which embeds the app's icon, or xfce4-panel, a StatusNotifier host that draws it itself."""
         if name == "trayer":
             self.start(name, "--edge", "top", "--align", "left", "--height", "32")
         else:
@@ -78,21 +78,22 @@ class Desktop(ExitStack):
             settings.parent.mkdir(parents=True)
             settings.write_text(_XFCE_PANEL)
             self.start(name, "--sm-client-disable")
-            wait_until(lambda: self.owns("org.kde.StatusNotifierWatcher"), "the panel's tray")
+            wait_until(lambda: self.has_bus_name("org.kde.StatusNotifierWatcher"), "the panel's tray")
         wait_until(lambda: self.xdotool("search", "--onlyvisible", "--class", name, check=False), "the panel")
 
-    def owns(self, name):
-        question = "org.freedesktop.DBus.NameHasOwner", f"string:{name}"
-        command = [needs("dbus-send"), "--print-reply", "--dest=org.freedesktop.DBus", "/", *question]
+    def has_bus_name(self, name):
+        call = "org.freedesktop.DBus.NameHasOwner", f"string:{name}"
+        command = [needs("dbus-send"), "--print-reply", "--dest=org.freedesktop.DBus", "/", *call]
         return "true" in subprocess.run(command, capture_output=True, text=True).stdout
 
     def launch(self, *arguments):
         """Start the tray app. The test fails if it prints a traceback."""
         log = self.enter_context((self._folder / f"{uuid.uuid4()}.log").open("w+"))
-        self.callback(_assert_quiet, log)
+        self.callback(_assert_no_traceback, log)
         return self.start(program("keyspan-tray"), *arguments, stderr=log)
 
     def names(self):
+        """Return the accessible name of everything on the screen."""
         return [control.name for control in self._screen.showing()]
 
     def find(self, name):
@@ -110,7 +111,7 @@ class Desktop(ExitStack):
             raise AssertionError(f"{error} among {self.names()}") from None
 
     def click(self, name):
-        self.click_at(*self.find(name).centre)
+        self.click_at(*self.find(name).center)
 
     def click_at(self, x, y, button=1):
         self.xdotool("mousemove", x - 1, y, "mousemove", x, y, "click", button)
@@ -119,7 +120,7 @@ class Desktop(ExitStack):
         """Nothing tells when the icon has arrived in the panel, so click until the menu is there."""
 
         def opens():
-            self.click_at(*_ICON, button=3)
+            self.click_at(*_ICON_POSITION, button=3)
             try:
                 return wait_until(lambda: "Open Keyspan" in self.names(), timeout=2)
             except AssertionError:
@@ -128,7 +129,7 @@ class Desktop(ExitStack):
         wait_until(opens, "the tray's menu")
 
     def click_icon(self):
-        self.click_at(*_ICON)
+        self.click_at(*_ICON_POSITION)
 
     def shows_window(self):
         return "Sections" in self.names()
@@ -141,7 +142,7 @@ class Desktop(ExitStack):
         ).strip()
 
     def active_window(self):
-        """The title of the window that has the keyboard."""
+        """Return the title of the window that has the keyboard."""
         return self.xdotool("getactivewindow", "getwindowname", check=False).strip()
 
     def activate(self, title):
@@ -170,7 +171,7 @@ class Desktop(ExitStack):
         subprocess.run([needs("import"), "-window", "root", path], check=True)
 
 
-def _assert_quiet(log):
+def _assert_no_traceback(log):
     log.seek(0)
     output = log.read()
     assert "Traceback" not in output, output

@@ -1,4 +1,4 @@
-"""A user of the app in this process, who knows controls only by what they say."""
+"""Drives the app in this process, finding controls only by their text or accessible name."""
 
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
@@ -6,10 +6,12 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QTableView,
 
 from tests.support.waiting import wait_until
 
-_ROWS_IN_SIGHT = 200
+_MAX_ROWS_READ = 200
 
 
 class User:
+    """Reads, clicks and types. Each method runs Qt's event loop until what it needs is there."""
+
     def wait(self, condition, what=""):
         """Return the first true value of `condition()`, running the app meanwhile."""
         __tracebackhide__ = True
@@ -26,7 +28,7 @@ class User:
             raise AssertionError(f"{error}. On the screen:\n{self.screen()[:4000]}") from None
 
     def result(self, pending):
-        """Of a call that an assistant has started."""
+        """Wait for the result of a call that an assistant has started."""
         self.wait(pending.done, "the call's answer")
         return pending.result()["result"]
 
@@ -36,6 +38,7 @@ class User:
         return [widget for widget in found if isinstance(widget, kind) and widget.isVisible()]
 
     def screen(self):
+        """Return all the visible text."""
         texts = [widget.text() for widget in self.visible((QLabel, QAbstractButton))]
         texts += [widget.toPlainText() for widget in self.visible(QTextEdit)]
         for table in self.visible(QTableView):
@@ -51,16 +54,17 @@ class User:
         self.wait(lambda: text not in self.screen(), f"{text!r} to go")
 
     def button(self, text):
-        """Wait for it to be enabled. Of several, the one in the newest dialog."""
+        """Wait for an enabled button with that text. If there are several, prefer the one in the newest dialog."""
         return self._last(QAbstractButton, lambda button: button.text() == text and button.isEnabled(), text)
 
     def control(self, name):
+        """Wait for a widget with that accessible name."""
         return self._last(QWidget, lambda widget: widget.accessibleName() == name, name)
 
     def click(self, text):
         button = self.button(text)
         near_label = button.rect().center()
-        near_label.setX(8)  # A tick box is wider than the part that can be clicked.
+        near_label.setX(8)  # A check box is wider than the part that can be clicked.
         QTest.mouseClick(button, Qt.MouseButton.LeftButton, pos=near_label)
 
     def type(self, name, text):
@@ -72,8 +76,8 @@ class User:
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         QTest.keyClick(self.wait(QApplication.focusWidget, "the keyboard's focus"), key, modifier)
 
-    def come_back_to(self, window):
-        """From another program. Off screen there is no window manager to move the focus."""
+    def switch_to(self, window):
+        """Deactivate and activate a window, as switching from another program does."""
         elsewhere = QWidget()
         elsewhere.show()
         for front in elsewhere, window:
@@ -81,7 +85,7 @@ class User:
             self.wait(lambda front=front: QApplication.activeWindow() is front, "the window to come to the front")
         elsewhere.close()
 
-    def tab_around(self):
+    def tab_order(self):
         """Press Tab until the focus comes round again, and return the name of each stop."""
         stops = [self.wait(QApplication.focusWidget, "the keyboard's focus")]
         while True:
@@ -114,7 +118,7 @@ class User:
 
 def rows_of(table):
     model = table.model()
-    rows, columns = range(min(model.rowCount(), _ROWS_IN_SIGHT)), range(model.columnCount())
+    rows, columns = range(min(model.rowCount(), _MAX_ROWS_READ)), range(model.columnCount())
     return [[model.index(row, column).data() for column in columns] for row in rows]
 
 

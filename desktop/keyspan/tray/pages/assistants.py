@@ -1,78 +1,75 @@
-"""The assistants on this computer, and what each can use."""
-
-from PySide6.QtWidgets import QWidget
+"""The Assistants page."""
 
 from keyspan.assistants import ALL, Setup
-from keyspan.tray.assistants.dialogs import choose_connections, repair
-from keyspan.tray.assistants.importing import ImportDialog
-from keyspan.tray.assistants.watch import SetupWatch
 from keyspan.tray.commands import Commands
-from keyspan.tray.kit.cards import Card
-from keyspan.tray.kit.controls import Button, MainButton
-from keyspan.tray.kit.dialogs import Dialog, present
-from keyspan.tray.kit.labels import Avatar, Line, Text, heading, hint
-from keyspan.tray.kit.layout import STRETCH, column, refill, row, scrolling
-from keyspan.tray.kit.theme import Tone
-from keyspan.tray.pages.page import Page
-from keyspan.tray.wording import count
+from keyspan.tray.dialogs.assistants import ImportDialog, connections_dialog, repair_dialog
+from keyspan.tray.formatting import plural
+from keyspan.tray.pages.base import Page, SetupLoader
+from keyspan.tray.widgets.controls import Button, PrimaryButton
+from keyspan.tray.widgets.labels import Avatar, ElidedLabel, Label, heading, hint
+from keyspan.tray.widgets.layout import STRETCH, column, replace_widgets, row, scroll_area
+from keyspan.tray.widgets.messages import Card
+from keyspan.tray.widgets.theme import Tone
+from keyspan.tray.widgets.windows import Dialog, show_window
 
-_MOST_NAMED = 6
+_MAX_LISTED_NAMES = 6
 
 
 class AssistantsPage(Page):
+    """A card for each assistant on this computer, with the connections that it can use."""
+
     def __init__(self, commands: Commands) -> None:
         super().__init__(commands)
         self._setups: list[Setup] = []
-        self._watch = SetupWatch(self, self._adopt, commands.complain)
-        self._cards, self._missing = column(spacing=8), hint()
-        body = scrolling(column(self._cards, 4, self._missing, STRETCH))
+        self._loader = SetupLoader(self, self._set_setups, commands.show_problem)
+        self._cards, self._footnote = column(spacing=8), hint()
+        body = scroll_area(column(self._cards, 4, self._footnote, STRETCH))
         title = column(heading("Assistants"), hint("Choose which connections each one can use."), spacing=2)
-        header = row(title, Button("Check for problems…", commands.check), grow=title)
+        header = row(title, Button("Check for problems…", commands.open_doctor), grow=title)
         self.setLayout(column(header, body, spacing=14, grow=body))
 
-    def _adopt(self, setups: list[Setup]) -> None:
+    def _set_setups(self, setups: list[Setup]) -> None:
         if setups != self._setups:
             self._setups = setups
-            refill(self._cards, [self._card(setup) for setup in setups if setup.detected])
+            replace_widgets(self._cards, *(self._make_card(setup) for setup in setups if setup.detected))
             missing = ", ".join(setup.assistant.title for setup in setups if not setup.detected)
             other = "For any other assistant, open a connection and choose More, then Copy assistant config."
-            self._missing.setText(f"Not found on this computer: {missing}.\n\n{other}" if missing else other)
+            self._footnote.setText(f"Not found on this computer: {missing}.\n\n{other}" if missing else other)
 
-    def _card(self, setup: Setup) -> QWidget:
+    def _make_card(self, setup: Setup) -> Card:
+        title = setup.assistant.title
         buttons: list[Button] = []
         if setup.dropped:
-            buttons.append(MainButton("Repair…", lambda: self._open(repair(self, setup)), default=False))
+            buttons.append(PrimaryButton("Repair…", lambda: self._open(repair_dialog(self, setup)), default=False))
         if setup.remotes:
-            text = f"Import {count(len(setup.remotes), 'server')}…"
+            text = f"Import {plural(len(setup.remotes), 'server')}…"
             buttons.append(Button(text, lambda: self._open(ImportDialog(self, setup.remotes))))
         if not setup.problem:
-            buttons.append(Button("Choose connections…", lambda: self._choose(setup)))
-        for control in buttons:
-            control.setAccessibleDescription(setup.assistant.title)
-        avatar = Avatar(34)
-        avatar.set_title(setup.assistant.title)
-        words = column(Line(setup.assistant.title, bold=True), _status(setup), spacing=0)
-        return Card(row(avatar, 4, words, *buttons, grow=words))
+            buttons.append(Button("Choose connections…", lambda: self._choose_connections(setup)))
+        for button in buttons:
+            button.setAccessibleDescription(title)
+        labels = column(ElidedLabel(title, bold=True), _status_label(setup), spacing=0)
+        return Card(row(Avatar(title, 34), 4, labels, *buttons, grow=labels))
 
-    def _choose(self, setup: Setup) -> None:
-        self._open(choose_connections(self, setup, [view.name for view in self.hub.snapshot.connections]))
+    def _choose_connections(self, setup: Setup) -> None:
+        self._open(connections_dialog(self, setup, [view.name for view in self.hub.snapshot.connections]))
 
     def _open(self, dialog: Dialog) -> None:
-        dialog.finished.connect(self._watch.look)
-        present(dialog)
+        dialog.finished.connect(self._loader.load)
+        show_window(dialog)
 
 
-def _status(setup: Setup) -> Text:
+def _status_label(setup: Setup) -> Label:
     if setup.problem:
-        return Text(setup.problem, Tone.DANGER)
+        return Label(setup.problem, Tone.DANGER)
     if setup.dropped:
-        return Text(f"It has lost {_named(list(setup.dropped))}", Tone.WARNING)
+        return Label(f"It has lost {_describe_targets(list(setup.dropped))}", Tone.WARNING)
     if targets := list(dict.fromkeys(entry.target for entry in setup.entries or setup.project_entries)):
-        return Text(f"Uses {_named(targets)}{'' if setup.entries else ' in some projects'}", Tone.GOOD)
+        return Label(f"Uses {_describe_targets(targets)}{'' if setup.entries else ' in some projects'}", Tone.SUCCESS)
     return hint("Not using Keyspan yet")
 
 
-def _named(targets: list[str]) -> str:
+def _describe_targets(targets: list[str]) -> str:
     if ALL in targets:
         return "all your connections"
-    return ", ".join(targets) if len(targets) <= _MOST_NAMED else count(len(targets), "connection")
+    return ", ".join(targets) if len(targets) <= _MAX_LISTED_NAMES else plural(len(targets), "connection")

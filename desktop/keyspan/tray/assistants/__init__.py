@@ -1,1 +1,0 @@
-"""Dialogs over keyspan.assistants. Every call into it runs off the GUI thread."""

@@ -1,0 +1,1 @@
+"""The dialogs, their steps, and the approval prompt."""

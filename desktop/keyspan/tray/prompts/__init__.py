@@ -1,1 +1,0 @@
-"""Windows that ask the user one thing."""
