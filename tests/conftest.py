@@ -16,8 +16,10 @@ To import: `needs` and `node` from tests.support.programs, `wait_until` from tes
 kin from tests.support.assistant, and `tool` and `text_result` from tests.support.server.
 """
 
+import logging
 import signal
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import tomlkit
@@ -36,11 +38,41 @@ from tests.support.relay import Relay
 from tests.support.server import DESTROYS, READS, WRITES, Server, requiring, text_result, tool
 
 _CAPTURED = pytest.StashKey()
+_QUICK_FOLDERS = [Path(__file__).with_name(name) for name in ("auth", "config", "guard", "hub", "mcp", "upstream")]
+_DESKTOP_FIXTURES = {"keychain", "display"}
+_SLOW_FIXTURES = {"chromium", "everythings"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only the tests whose hub is a thread, less the slow ones")
 
 
 def pytest_configure():
-    """A script's background job ignores Ctrl-C, and the programs under test would inherit that."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job, and its children, would ignore Ctrl-C.
+    logging.root.setLevel(logging.INFO)  # As a hub thread does, but pytest would undo that after each phase.
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.option.quick and not _in_quick_folder(collection_path)) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.quick:
+        items[:] = filter(_is_quick, items)
+
+
+def _in_quick_folder(path):
+    return any(path.is_relative_to(folder) or folder.is_relative_to(path) for folder in _QUICK_FOLDERS)
+
+
+def _has_hub_thread(node):
+    """Whether the hub of a test, or the one that a module shares, runs in this process."""
+    needs_process = node.get_closest_marker("process") or _DESKTOP_FIXTURES & {*getattr(node, "fixturenames", ())}
+    return _in_quick_folder(node.path) and not needs_process
+
+
+def _is_quick(item):
+    return _has_hub_thread(item) and not (item.get_closest_marker("slow") or _SLOW_FIXTURES & {*item.fixturenames})
 
 
 @pytest.hookimpl(wrapper=True)
@@ -66,7 +98,7 @@ def issuers():
 
 @pytest.fixture
 def keyspan(request, tmp_path_factory, monkeypatch, exit_stack, issuers):
-    installation = Installation(tmp_path_factory.mktemp("user"), monkeypatch)
+    installation = Installation(tmp_path_factory.mktemp("user"), monkeypatch, _has_hub_thread(request.node))
     yield installation
     installation.close()
     installation.outputs += request.node.stash.get(_CAPTURED, [])
@@ -86,8 +118,8 @@ def chromium(browser):
 
 
 @pytest.fixture(scope="module")
-def installation(tmp_path_factory):
-    with shared_installation(tmp_path_factory.mktemp("user")) as installation:
+def installation(request, tmp_path_factory):
+    with shared_installation(tmp_path_factory.mktemp("user"), _has_hub_thread(request.node)) as installation:
         yield installation
 
 

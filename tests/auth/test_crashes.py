@@ -19,6 +19,7 @@ from tests.providers.buzzabout import Buzzabout
 from tests.support.installation import has_ended
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.process
 LIST = "buzzabout__list_datasets"
 
 STEPS = {

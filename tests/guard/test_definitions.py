@@ -27,7 +27,7 @@ def test_a_tool_that_newly_claims_to_be_read_only_keeps_asking_across_a_restart(
     assistant.start_call("write")
 
     shown = approver.answer(Choice.DENY).tool
-    keyspan.stop_hub()
+    keyspan.restart_hub()
 
     [change] = shown.changes
     assert (shown.reason, change.part) == ("newly read-only", "annotations")

@@ -139,6 +139,7 @@ def test_two_servers_questions_are_kept_apart_and_can_be_withdrawn(keyspan, prov
     assert withdrawal["params"]["requestId"] == assistant.server_requests[-1]["id"]
 
 
+@pytest.mark.process
 def test_it_carries_on_when_the_hub_dies(keyspan, guarded):
     assistant = keyspan.assistant("--all", name="Cursor")
     assistant.call(*wrapped("read"))
@@ -274,6 +275,7 @@ async def test_the_python_client_searches_reads_and_approves(keyspan, check, mod
 
 
 @pytest.mark.parametrize("kind", ["v1", "v2", "v2-auto"])
+@pytest.mark.slow
 def test_the_typescript_clients_search_read_and_approve(check, kind):
     command = node("aggregate-tour.mjs", NODE_FOLDER, kind, executable("keyspan-bridge"), json.dumps(CALLS))
 

@@ -11,6 +11,7 @@ from tests.support.assistant import LEGACY, MODERN, assert_works, text_of
 from tests.support.server import text_result
 from tests.support.waiting import PATIENCE
 
+pytestmark = pytest.mark.process
 CALLS = 300
 
 

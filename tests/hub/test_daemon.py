@@ -25,6 +25,7 @@ def test_the_hub_starts_without_its_slow_libraries():
     assert not modules_after("import keyspan.hub.daemon") & {"aiohttp", "mcp", "keyring", "cryptography", "tomlkit"}
 
 
+@pytest.mark.slow
 def test_signing_in_loads_only_the_sdks_oauth_steps():
     defer = "from keyspan.hub.daemon import defer_sdk_imports\ndefer_sdk_imports()\n"
     assert "mcp.server" not in modules_after(defer + "import keyspan.auth.oauth.browser, mcp.shared.inbound")
@@ -43,6 +44,7 @@ async def test_an_idle_hub_goes_but_not_while_a_client_is_attached(keyspan, monk
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows does not let an open file be deleted")
+@pytest.mark.process
 def test_a_hub_whose_home_is_deleted_stops(keyspan):
     control = keyspan.control()
     pid = keyspan.hub_pid()

@@ -9,7 +9,7 @@ from tests.support.assistant import refusal
 from tests.support.programs import linux_only
 from tests.support.waiting import wait_until
 
-pytestmark = linux_only
+pytestmark = [linux_only, pytest.mark.process]
 
 
 @pytest.fixture(autouse=True)

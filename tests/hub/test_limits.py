@@ -14,6 +14,7 @@ from tests.support.random_json import nested
 from tests.support.server import EVENTS, JSON, encoded, text_result, tool
 from tests.support.waiting import PATIENCE, wait_until
 
+pytestmark = pytest.mark.process
 MIB = 1 << 20
 
 

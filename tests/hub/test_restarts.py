@@ -15,6 +15,7 @@ from tests.support.programs import linux_only
 from tests.support.server import Exchange, encoded, tool
 from tests.support.waiting import PATIENCE, wait_until
 
+pytestmark = pytest.mark.process
 CHANGED = "notifications/tools/list_changed"
 PING = encoded({"jsonrpc": "2.0", "id": "é", "method": "ping"}) + b"\n"
 

@@ -11,7 +11,7 @@ from tests.support.programs import linux_only
 from tests.support.server import encoded, text_result
 from tests.support.waiting import wait_until
 
-pytestmark = linux_only
+pytestmark = [linux_only, pytest.mark.process]
 MIB = 1 << 20
 
 

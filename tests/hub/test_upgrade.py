@@ -13,6 +13,7 @@ from tests.support.assistant import assert_works, refusal
 from tests.support.installation import has_ended
 from tests.support.programs import CHECKOUT, needs, unavailable
 
+pytestmark = pytest.mark.process
 VERSION, COMMIT = "0.1.0", "186114fdc5a7060bb5a7f4db1f9e1f897af4e72b"
 
 

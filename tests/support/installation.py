@@ -16,11 +16,13 @@ from keyspan.errors import HubDown
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import About, Connect, Stop
 from keyspan.ipc.stream import DESKTOP_VARIABLES
+from keyspan.limits import Limits
 from keyspan.model import Options
 from keyspan.system.programs import executable
 from tests.support.assistant import Assistant
 from tests.support.browser import Browser
 from tests.support.control import Control
+from tests.support.hub_thread import HubThread
 from tests.support.waiting import PATIENCE, wait_until
 
 _FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_", "CLAUDE_", "CLINE_")
@@ -31,7 +33,9 @@ ISSUED = set()
 
 
 class Installation:
-    def __init__(self, folder, monkeypatch):
+    """Its clients start a hub process, as a user's do. With `threaded`, it first starts a HubThread for them."""
+
+    def __init__(self, folder, monkeypatch, threaded=False):
         self.folder = folder
         self.user_home = folder / "home"
         self.home = self.user_home / ".keyspan"
@@ -44,6 +48,7 @@ class Installation:
         """Add what any other program of Keyspan's printed, and it is searched for those."""
         self._assistants = []
         self._controls = []
+        self._monkeypatch, self._threaded, self._hub_thread = monkeypatch, threaded, None
 
         self.home.mkdir(mode=0o700, parents=True)
         self.key_file.touch(mode=0o600)
@@ -65,6 +70,7 @@ class Installation:
     def run(self, *arguments, stdin="", code=0, env=None, program=None):
         """Run the real CLI, check its exit code (unless that is None), and return the CompletedProcess."""
         __tracebackhide__ = True
+        self._start_hub_thread()
         done = subprocess.run(
             [program or executable("keyspan"), *map(str, arguments)],
             input=stdin,
@@ -85,6 +91,7 @@ class Installation:
 
     def control(self, role=None):
         """A new control client, which starts the hub if need be. With a role, it watches."""
+        self._start_hub_thread()
         self._controls.append(Control(self.browser, role))
         return self._controls[-1]
 
@@ -110,6 +117,7 @@ class Installation:
 
     def bridge(self, *arguments, env=None, **options):
         """An Assistant on a new bridge, before any handshake. In `env`, None removes a variable."""
+        self._start_hub_thread()
         variables = {name: str(value) for name, value in (self.bare_environment() | (env or {})).items() if value}
         stderr = self.folder / f"bridge-{secrets.token_hex(4)}.log"
         assistant = Assistant([executable("keyspan-bridge"), *arguments], variables, stderr, **options)
@@ -131,19 +139,29 @@ class Installation:
     def restart_hub(self, **limits):
         """Start a new hub, with these fields of `Limits`."""
         self.stop_hub()
+        if self._threaded:
+            return self._start_hub_thread(**limits)
         launcher = Path(__file__).with_name("launcher.py")
         assert subprocess.check_output([sys.executable, "-P", launcher, json.dumps(limits)]) == b"ready\n"
+        return None
+
+    def _start_hub_thread(self, **limits):
+        if self._threaded and not (self._hub_thread and self._hub_thread.is_alive()):
+            self._hub_thread = HubThread(self.home, Limits(**limits), self._monkeypatch)
 
     def stop_hub(self):
         if pid := self.hub_pid():
             with suppress(HubDown), Client(start=False) as client:
                 client.submit(Stop())
                 client.closed.result(PATIENCE)
-            wait_until(lambda: has_ended(pid), "the hub to stop")
+            wait_until(lambda: pid == os.getpid() or has_ended(pid), "the hub to stop")
+        if self._hub_thread:
+            self._hub_thread.join(PATIENCE)
+            assert not self._hub_thread.is_alive(), "The hub did not stop"
 
     def kill_hub(self):
         pid = self.hub_pid()
-        assert pid, "No hub is running"
+        assert pid not in (None, os.getpid()), "No hub process is running: see the marker `process`"
         psutil.Process(pid).kill()
         wait_until(lambda: has_ended(pid), "the hub to die")
 
@@ -191,11 +209,11 @@ class Installation:
 
 
 @contextmanager
-def shared_installation(folder):
+def shared_installation(folder, threaded=False):
     """An installation for several tests, where a hub's start for each would be most of their time."""
     earlier = set(ISSUED)  # It never saw them, and each would cost a search of outputs that can be huge.
     with pytest.MonkeyPatch.context() as monkeypatch:
-        installation = Installation(folder, monkeypatch)
+        installation = Installation(folder, monkeypatch, threaded)
         try:
             yield installation
         finally:

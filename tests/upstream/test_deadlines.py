@@ -8,6 +8,7 @@ from keyspan.mcp.protocol import INTERRUPTED
 from tests.support.assistant import assert_works, error_of, text_from
 from tests.support.server import JSON, Exchange, encoded, text_result
 
+pytestmark = pytest.mark.slow
 DEADLINE = 2
 
 

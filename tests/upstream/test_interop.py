@@ -83,7 +83,7 @@ async def python(mode, url=None, name=None):
 
 @pytest.mark.parametrize("era", ERAS)
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
-@pytest.mark.parametrize("client", [typescript, python])
+@pytest.mark.parametrize("client", [pytest.param(typescript, marks=pytest.mark.slow), python])
 async def test_the_bridge_gives_what_a_direct_connection_does(relay, urls, client, mode, era):
     is_translated = (mode, era) == ("legacy", "modern")
     direct = await client(mode, url=urls["both" if is_translated else era])

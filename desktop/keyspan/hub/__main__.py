@@ -20,7 +20,7 @@ def main(**limits: Any) -> None:
     pipe = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     try:
-        lock = _become_the_hub()
+        lock = take_lock()
     except OSError as error:
         _report(pipe, f"{error.filename or home()} cannot be used: {error.strerror or error}. Check its permissions.")
         return
@@ -46,7 +46,7 @@ def _detach() -> None:
         os._exit(0)
 
 
-def _become_the_hub() -> FileLock | None:
+def take_lock() -> FileLock | None:
     """Take the hub's lock, or return None once another hub is listening."""
     for folder in (home(), run_folder(), log_folder()):
         os.makedirs(folder, mode=0o700, exist_ok=True)

@@ -69,13 +69,21 @@ async def serve(hub: Hub, on_ready: Callable[[], object]) -> None:
         scheduler.result()
 
 
+def open_log() -> logging.Handler:
+    """Start writing the hub's log, and return its handler."""
+    handler = RotatingFileHandler(Path(log_folder(), "hub.log"), maxBytes=1 << 20, backupCount=1, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.root.addHandler(handler)
+    logging.root.setLevel(logging.INFO)
+    for library in ("httpx2", "mcp", "aiohttp", "keyring"):  # They log URLs, which may hold a key or a code.
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    return handler
+
+
 def _set_up_process() -> None:
     gc.set_threshold(10_000)  # Requests in flight outnumber the usual 700 objects, and are hardly ever garbage.
     os.chdir(home())  # So as not to hold on to an assistant's project folder.
-    handler = RotatingFileHandler(Path(log_folder(), "hub.log"), maxBytes=1 << 20, backupCount=1, encoding="utf-8")
-    logging.basicConfig(level=logging.INFO, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
-    for library in ("httpx2", "mcp", "aiohttp", "keyring"):  # They log URLs, which may hold a key or a code.
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    open_log()
     if sys.platform != "win32":
         import resource
 
