@@ -126,7 +126,7 @@ def installation(request, tmp_path_factory):
 @pytest.fixture
 def relay(installation, exit_stack):
     relay = Relay(installation)
-    if not installation.hub_pid():
+    if not (installation.threaded or installation.hub_pid()):
         relay.keyspan.restart_hub()
     yield relay
     relay.close()

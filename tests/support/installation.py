@@ -48,7 +48,7 @@ class Installation:
         """Add what any other program of Keyspan's printed, and it is searched for those."""
         self._assistants = []
         self._controls = []
-        self._monkeypatch, self._threaded, self._hub_thread = monkeypatch, threaded, None
+        self._monkeypatch, self.threaded, self._hub_thread = monkeypatch, threaded, None
 
         self.home.mkdir(mode=0o700, parents=True)
         self.key_file.touch(mode=0o600)
@@ -132,6 +132,10 @@ class Installation:
 
     def hub_pid(self):
         """None if no hub is running."""
+        assert not self.threaded, "A test that is about the hub's process needs @pytest.mark.process"
+        return self._serving_pid()
+
+    def _serving_pid(self):
         with suppress(HubDown), Client(start=False) as client:
             return client.submit(About()).result(PATIENCE).pid
         return None
@@ -139,18 +143,18 @@ class Installation:
     def restart_hub(self, **limits):
         """Start a new hub, with these fields of `Limits`."""
         self.stop_hub()
-        if self._threaded:
+        if self.threaded:
             return self._start_hub_thread(**limits)
         launcher = Path(__file__).with_name("launcher.py")
         assert subprocess.check_output([sys.executable, "-P", launcher, json.dumps(limits)]) == b"ready\n"
         return None
 
     def _start_hub_thread(self, **limits):
-        if self._threaded and not (self._hub_thread and self._hub_thread.is_alive()):
+        if self.threaded and not (self._hub_thread and self._hub_thread.is_alive()):
             self._hub_thread = HubThread(self.home, Limits(**limits), self._monkeypatch)
 
     def stop_hub(self):
-        if pid := self.hub_pid():
+        if pid := self._serving_pid():
             with suppress(HubDown), Client(start=False) as client:
                 client.submit(Stop())
                 client.closed.result(PATIENCE)
@@ -161,7 +165,7 @@ class Installation:
 
     def kill_hub(self):
         pid = self.hub_pid()
-        assert pid not in (None, os.getpid()), "No hub process is running: see the marker `process`"
+        assert pid, "No hub is running"
         psutil.Process(pid).kill()
         wait_until(lambda: has_ended(pid), "the hub to die")
 
