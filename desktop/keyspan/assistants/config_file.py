@@ -103,7 +103,7 @@ class ConfigFile:
         """Return the text with these changes, having parsed it again to check that nothing else changed."""
         syntax, section = FORMATS[self.assistant.format], self.assistant.section
         text, expected = self.text, {section: {}, **self.data}
-        try:
+        with suppress(ParseError):
             for (name, project), entry in changes.items():
                 inside = (self.assistant.projects, project) if project else ()
                 editor = replace(syntax, inside=inside) if isinstance(syntax, Json) else syntax
@@ -111,8 +111,6 @@ class ConfigFile:
                 expected = _with(expected, [*inside, section, name], entry)
             if not changes or {section: {}, **syntax.parse(text)} == expected:
                 return text
-        except ParseError:
-            pass
         raise Problem(
             f"Keyspan cannot edit {self.path} without changing something else in it.",
             f"It left the file alone. {_BY_HAND}",

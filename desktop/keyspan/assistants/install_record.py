@@ -12,9 +12,11 @@ from keyspan.errors import Problem
 from keyspan.system.files import replace_file
 from keyspan.system.home import home
 
+_VERSION = 1
+
 
 class _Versioned(Struct):
-    version: int = 1
+    version: int = _VERSION
 
 
 class InstallRecord(_Versioned):
@@ -31,11 +33,7 @@ def read_record() -> InstallRecord:
     try:
         content = _path().read_bytes()
         version = msgspec.json.decode(content, type=_Versioned).version
-        return (
-            InstallRecord(version)
-            if version > InstallRecord().version
-            else msgspec.json.decode(content, type=InstallRecord)
-        )
+        return InstallRecord(version) if version > _VERSION else msgspec.json.decode(content, type=InstallRecord)
     except (OSError, msgspec.DecodeError):  # Losing it only loses a reminder.
         return InstallRecord()
 
@@ -49,7 +47,7 @@ def editing_record() -> Iterator[InstallRecord]:
         with FileLock(path.with_suffix(".lock")):
             record = read_record()
             yield record
-            if record.version == InstallRecord().version:  # A newer Keyspan's is left as it is.
+            if record.version == _VERSION:  # A newer Keyspan's is left as it is.
                 replace_file(path, msgspec.json.encode(record))
     except OSError as error:
         raise Problem(f"Cannot write {path}: {error.strerror}.", "Check the folder and its permissions.") from None

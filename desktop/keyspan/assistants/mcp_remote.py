@@ -68,15 +68,13 @@ def _split(arguments: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
     awaits_value = False
     for word in arguments:
         if word.startswith("--"):
-            flag, equals, value = word.partition("=")
+            flag, _, value = word.partition("=")
             flags.append((flag, value))
-            awaits_value = not equals and word != "--"
         elif awaits_value and (positional or not word.startswith(("http://", "https://"))):
             flags[-1] = (flags[-1][0], word)
-            awaits_value = False
         else:
             positional.append(word)
-            awaits_value = False
+        awaits_value = word.startswith("--") and word != "--" and "=" not in word
     return positional, [pair for pair in flags if pair[0] != "--"]
 
 

@@ -31,9 +31,7 @@ def preview(file: ConfigFile, changes: Changes) -> str:
     safe = _COMMON.union(*(_WORD.findall(text) for text in _safe_texts(file, changes)))
     numbered = list(_numbered_lines(file.text))
     lines: list[str] = []
-    for project in dict.fromkeys(
-        entry_id.project for entry_id in changes
-    ):  # One at a time, since they can lie far apart.
+    for project in dict.fromkeys(entry_id.project for entry_id in changes):  # Singly: they can lie far apart.
         edited = file.edited({entry_id: entry for entry_id, entry in changes.items() if entry_id.project == project})
         lines += _diff(numbered, edited, safe, f", for {one_line(project)}" if project else "")
     return "\n".join(lines)

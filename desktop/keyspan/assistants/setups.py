@@ -5,7 +5,7 @@ from pathlib import Path
 
 from keyspan.assistants.catalog import Assistant, known
 from keyspan.assistants.config_file import ConfigFile
-from keyspan.assistants.entries import Entry, dropped_from, entries_in, target_of
+from keyspan.assistants.entries import ALL, Entry, dropped_from, entries_in, target_of
 from keyspan.assistants.importing import remotes_in
 from keyspan.assistants.remote_entry import RemoteEntry
 from keyspan.errors import Problem
@@ -28,6 +28,10 @@ class Setup:
     """Entries that could be imported."""
     problem: str = ""
     """Why its file cannot be read."""
+
+    def serves(self, connection: str) -> bool:
+        """Whether an entry gives the assistant this connection in every project."""
+        return any(entry.target in (connection, ALL) for entry in self.entries)
 
 
 def read_setups() -> list[Setup]:

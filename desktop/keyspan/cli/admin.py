@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from keyspan.cli.completion import optional_name_argument
-from keyspan.cli.options import NEVER_AN_ARGUMENT
+from keyspan.cli.connect import NEVER_AN_ARGUMENT
 from keyspan.cli.session import ask
 from keyspan.cli.terminal import format_time, json_option, read_secret, say, show, show_json, show_table, spinner
 from keyspan.errors import HubDown

@@ -1,6 +1,7 @@
 """The commands that edit assistants' config files. Each imports keyspan.assistants itself, since that is slow."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,10 +125,7 @@ def snippet(name: str | None, assistant: str | None, space: str | None) -> None:
 @click.option("--swap/--no-swap", default=None, help="Point the entries at Keyspan. Default: ask; with --yes, do.")
 @_yes_option
 @_dry_run_option
-@click.pass_context
-def import_entries(
-    context: click.Context, assistant: str | None, names: tuple[str, ...], swap: bool | None, yes: bool, dry_run: bool
-) -> None:
+def import_entries(assistant: str | None, names: tuple[str, ...], swap: bool | None, yes: bool, dry_run: bool) -> None:
     """Make connections from assistants' own remote entries.
 
     Their keys go into the keychain. With no ASSISTANT, it looks in all of them.
@@ -161,7 +159,7 @@ def import_entries(
             except Problem as problem:  # One assistant's trouble does not stop the others.
                 error(problem.what, problem.remedy)
                 failed = True
-    context.exit(int(failed))
+    sys.exit(int(failed))
 
 
 def _show_plan(plan: "Plan") -> None:

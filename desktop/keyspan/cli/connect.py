@@ -1,21 +1,49 @@
 """`keyspan add` and `keyspan connect`: saving a connection, and signing in to it."""
 
+import re
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
-from keyspan.cli.completion import space_ids, targets
-from keyspan.cli.options import connection_options, read_options
+from keyspan.cli.completion import provider_ids, space_ids, targets
 from keyspan.cli.session import HubSession, TypedLine, ask
-from keyspan.cli.terminal import at_terminal, json_option, prompt, say, show_json, warn
+from keyspan.cli.terminal import at_terminal, json_option, prompt, read_secret, say, show_json, warn
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Add, ChooseSpace, ConfirmAccount, Connect, FindSpace, PasteRedirect
 from keyspan.ipc.views import ConnectionView, Phase, Progress, SignIn, State
-from keyspan.model import AuthMethod
+from keyspan.model import DEFAULT_REDIRECT_URI, AuthMethod, Options, Secrets
 from keyspan.system.browser import can_open_browser
 from keyspan.text import one_line
 
+NEVER_AN_ARGUMENT = "A secret is never an argument: Keyspan asks for it unseen, or reads one line from stdin."
+
+_SECRET_FLAGS = ("api_key", "client_secret", "headers")
+_OPTIONS = (
+    click.option("--name", help="What to call the connection. A new name adds another account."),
+    click.option("--provider", metavar="ID", shell_complete=provider_ids, help="Use this catalog entry for the URL."),
+    click.option("--scope", "scopes", metavar="SCOPE", multiple=True, help="Ask for this scope. Repeatable."),
+    click.option("--api-key", is_flag=True, help="Read a key, and sign in with it."),
+    click.option("--header", "headers", metavar="NAME", multiple=True, help="Read a secret header. Repeatable."),
+    click.option("--oauth", is_flag=True, help="Sign in with OAuth, even beside --header."),
+    click.option("--client-id", metavar="ID", help="A client that you registered with the provider."),
+    click.option("--client-secret", is_flag=True, help="Read that client's secret."),
+    click.option("--redirect-uri", metavar="URI", help=f"That client's. Default: {DEFAULT_REDIRECT_URI}"),
+    click.option("--client-metadata-url", metavar="URL", help="A client ID metadata document."),
+    click.option("--client-credentials", is_flag=True, help="Sign in as the client, with no user."),
+    click.option(
+        "--private-key",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="That client's PEM key. Implies --client-credentials, unless you give --oauth.",
+    ),
+    click.option("--resource", metavar="URI", help="Send this `resource` in place of the server's own."),
+    click.option("--no-resource", is_flag=True, help="Send no `resource`."),
+    click.option("--issuer", metavar="URL", help="Sign in at this authorization server."),
+    click.option("--authorize-param", "params", metavar="NAME=VALUE", multiple=True, help="Add to the sign-in link."),
+)
 _LABELS = {
     Phase.PREPARING: "Finding out how to sign in",
     Phase.WAITING: "Waiting for you to sign in (Ctrl-C cancels)",
@@ -24,12 +52,19 @@ _LABELS = {
 }
 
 
+def _connection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command. It must allow extra arguments, or click would echo a secret typed as one."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
 @click.command(context_settings={"allow_extra_args": True})
 @click.argument("target", metavar="URL|PROVIDER", shell_complete=targets)
-@connection_options
+@_connection_options
 def add(target: str, **given: Any) -> None:
     """Save a connection, without signing in."""
-    connection = ask(Add(target, *read_options(given)))
+    connection = ask(Add(target, *_read_options(given)))
     say(f"Saved {connection.name} ({connection.url}).")
     if connection.state != State.CONNECTED:
         say(f"Sign in with: keyspan connect {connection.name}")
@@ -37,7 +72,7 @@ def add(target: str, **given: Any) -> None:
 
 @click.command(context_settings={"allow_extra_args": True})
 @click.argument("target", metavar="NAME|URL|PROVIDER", shell_complete=targets)
-@connection_options
+@_connection_options
 @click.option("--space", metavar="ID", shell_complete=space_ids, help="Choose this space.")
 @click.option("--no-browser", is_flag=True, help="Print the link, and accept the pasted redirect URL.")
 @click.option("--device", is_flag=True, help="Sign in by typing a code on another device.")
@@ -50,7 +85,7 @@ def connect(
 
     A new URL or provider is added first.
     """
-    request = Connect(target, *read_options(given), space, not no_browser and can_open_browser(), device)
+    request = Connect(target, *_read_options(given), space, not no_browser and can_open_browser(), device)
     if device and request.options.way is AuthMethod.CLIENT_CREDENTIALS:
         raise click.UsageError("--device signs a user in. Drop --client-credentials, or add --oauth to --private-key.")
     with HubSession() as session:
@@ -69,6 +104,58 @@ def connect(
         show_json(connection)
     elif not (connection.assistants or connection.last_used):
         say(f"Add it to an assistant with: keyspan install ASSISTANT {connection.name}")
+
+
+def _read_options(given: dict[str, Any]) -> tuple[Options, Secrets]:
+    """Check the options and read their secrets, in this order: the key, each header, the client's secret."""
+    _check_usage(given)
+    options = Options(
+        name=given["name"],
+        provider=given["provider"],
+        way=_auth_method(given),
+        scopes=[scope for typed in given["scopes"] for scope in typed.split()] or None,
+        client_id=given["client_id"],
+        redirect_uri=given["redirect_uri"],
+        client_metadata_url=given["client_metadata_url"],
+        resource="" if given["no_resource"] else given["resource"],
+        issuer=given["issuer"],
+        authorize_params=dict(pair.split("=", 1) for pair in given["params"]) or None,
+    )
+    return options, Secrets(
+        private_key=_read_private_key(given["private_key"]) if given["private_key"] else None,
+        api_key=read_secret("The API key") if given["api_key"] else None,
+        headers={name: read_secret(f"The value of {name}") for name in given["headers"]},
+        client_secret=read_secret("The client secret") if given["client_secret"] else None,
+    )
+
+
+def _auth_method(given: dict[str, Any]) -> AuthMethod | None:
+    if given["oauth"]:
+        return AuthMethod.OAUTH
+    return AuthMethod.CLIENT_CREDENTIALS if given["client_credentials"] or given["private_key"] else None
+
+
+def _check_usage(given: dict[str, Any]) -> None:
+    if click.get_current_context().args:
+        hint = NEVER_AN_ARGUMENT if any(map(given.get, _SECRET_FLAGS)) else "To name the connection, use --name."
+        raise click.UsageError(f"There is an argument too many. {hint}")
+    if any(re.search(r"[:=\s]", name) for name in given["headers"]):
+        raise click.UsageError(f"--header takes only the header's name. {NEVER_AN_ARGUMENT}")
+    if sum(given[flag] for flag in ("api_key", "oauth", "client_credentials")) > 1:
+        raise click.UsageError("Choose one of --api-key, --oauth and --client-credentials.")
+    if given["api_key"] and given["private_key"]:
+        raise click.UsageError("Choose one of --api-key and --private-key.")
+    if given["no_resource"] and given["resource"]:
+        raise click.UsageError("Choose one of --resource and --no-resource.")
+    if any(pair.find("=") < 1 for pair in given["params"]):
+        raise click.UsageError("--authorize-param takes NAME=VALUE, such as prompt=consent.")
+
+
+def _read_private_key(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise Problem(f"Cannot read {path}: {error.strerror}.", "Give --private-key the path of a PEM file.") from None
 
 
 class _SignInFlow:

@@ -55,11 +55,7 @@ def remove(name: str) -> None:
 @json_option
 def providers(search: str, as_json: bool) -> None:
     """Show the catalog. Any other server works by its URL."""
-    found = [
-        provider
-        for provider in ask(ListProviders())
-        if search.casefold() in f"{provider.id} {provider.title} {provider.summary}".casefold()
-    ]
+    found = [provider for provider in ask(ListProviders()) if provider.matches(search)]
     empty = "No provider matches. Any server works by its URL: keyspan connect URL"
     show_list(as_json, found, ("Id", "Name", "Sign-in", "About"), _provider_row, empty)
 

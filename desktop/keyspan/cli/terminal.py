@@ -120,8 +120,8 @@ def format_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
 
 
-def show_list(as_json: bool, items: list[Any], headings: Sequence[str], row: Callable[..., Any], empty: str) -> None:
-    """Print `items` as JSON or as a table. If there are none, say `empty`."""
+def show_list(as_json: bool, items: Any, headings: Sequence[str], row: Callable[..., Any], empty: str) -> None:
+    """Print a list or a dict as JSON, or as a table with a row for each item or key. If there are none, say `empty`."""
     if as_json:
         show_json(items)
     elif items:

@@ -56,8 +56,7 @@ def tools(name: str, tool: str | None, as_json: bool) -> None:
 @click.argument("tool", shell_complete=tool_names)
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @click.option("--json", "as_json", is_flag=True, help="Print the server's whole result.")
-@click.pass_context
-def call(context: click.Context, name: str, tool: str, arguments: str, as_json: bool) -> None:
+def call(name: str, tool: str, arguments: str, as_json: bool) -> None:
     """Call one tool. JSON holds its arguments; `-` reads them from stdin.
 
     The call passes the same checks as an assistant's. If it needs approval, you are asked here.
@@ -73,7 +72,7 @@ def call(context: click.Context, name: str, tool: str, arguments: str, as_json: 
         error(result.text)
     else:
         show(result.text)
-    context.exit(int(result.is_error))
+    sys.exit(int(result.is_error))
 
 
 @click.command()
@@ -105,7 +104,10 @@ def rule(name: str, glob: str | None, action: str | None, remove: bool, asking: 
         ask(SetRules(name, {glob: None}))
         say(f"{name}: {glob} has no rule of its own now.")
     elif not (glob or remove):
-        _list_rules(name, as_json)
+        rules = ask(GetConnection(name)).rules
+        cells = {pattern: (pattern, Coloured(rule, _COLOURS[rule])) for pattern, rule in rules.items()}
+        empty = f"{name} has no rules. `keyspan tools {name}` shows what happens to each tool."
+        show_list(as_json, rules, ("Tools", "Rule"), cells.get, empty)
     else:
         raise click.UsageError("Give GLOB with allow, ask, deny or --remove; or else give --asking alone.")
 
@@ -118,16 +120,6 @@ def _warn_if_unused(name: str, glob: str) -> None:
         patterns = {tool.name: tool.pattern for tool in ask(ListTools(name), "Listing tools")}
         if glob not in patterns.values():
             warn(f"It applies to none of {name}'s tools today.{suggestion(glob, patterns)}")
-
-
-def _list_rules(name: str, as_json: bool) -> None:
-    rules = ask(GetConnection(name)).rules
-    if as_json:
-        show_json(rules)
-    elif rules:
-        show_table(("Tools", "Rule"), [(glob, Coloured(action, _COLOURS[action])) for glob, action in rules.items()])
-    else:
-        say(f"{name} has no rules. `keyspan tools {name}` shows what happens to each tool.")
 
 
 def _row(tool: ToolView) -> tuple[str | Coloured, ...]:

@@ -80,5 +80,5 @@ def is_read(policy: Policy, tool: Tool) -> bool:
 
 def choices(policy: Policy, tool: Tool) -> list[Choice]:
     """Return the answers that a prompt offers. Nothing is remembered for a destructive or reserved tool."""
-    is_grave = tool.destructive or tool.name in policy.config.provider.tools.reserved
-    return [Choice.DENY, Choice.ONCE] if is_grave else list(Choice)
+    always_asks = tool.destructive or tool.name in policy.config.provider.tools.reserved
+    return [Choice.DENY, Choice.ONCE] if always_asks else list(Choice)

@@ -213,6 +213,10 @@ class ProviderView(View, frozen=True, kw_only=True):
     """OAuth needs the user's own client id."""
     scopes: list[Scope]
 
+    def matches(self, search: str) -> bool:
+        """Whether its id, title, summary or URL holds the text, in any case."""
+        return search.strip().rstrip("/").casefold() in f"{self.id} {self.title} {self.summary} {self.url}".casefold()
+
 
 class CallResult(View, frozen=True, kw_only=True):
     """A tool's result."""
