@@ -68,6 +68,7 @@ def test_the_catalog_and_a_servers_scopes_are_listed(keyspan, provider):
     keyspan.add_to_catalog(provider)
 
     assert [found["id"] for found in keyspan.json("providers", "demo NOTES")] == ["demo"]
+    assert [found["id"] for found in keyspan.json("providers", provider.url)] == ["demo"]
     assert "busabase" in keyspan.run("providers").stdout
     assert "Read, change and share your notes" in keyspan.run("scopes", "demo").stdout
 

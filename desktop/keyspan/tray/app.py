@@ -94,5 +94,5 @@ class App(QObject):
         # Right after launch, the window may be on the screen but not active yet.
         in_view = QApplication.activeWindow() or (self._just_launched and self.window.isVisible())
         self._just_launched = False
-        if new and not in_view and not self._commands.open_dialogs():
+        if new and not in_view and not self._commands.is_connecting():
             self.icon.notify(new)

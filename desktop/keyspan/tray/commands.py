@@ -13,7 +13,7 @@ from keyspan.ipc.views import Revocation
 from keyspan.system.browser import open_browser
 from keyspan.tray.dialogs.connect import ConnectDialog
 from keyspan.tray.dialogs.doctor import DoctorDialog
-from keyspan.tray.dialogs.spaces import SpaceDialog
+from keyspan.tray.dialogs.pickers import SpaceDialog, SpacePicker
 from keyspan.tray.hub_client import HubClient
 from keyspan.tray.threads import run_in_thread
 from keyspan.tray.widgets.messages import ButtonSpec, confirm, show_problem_dialog
@@ -61,11 +61,10 @@ class Commands(QObject):
             problem = Problem("Keyspan could not open your browser.", "Copy the link, and paste it into a browser.")
             show_problem_dialog(self._window, problem, activate=activate)
 
-    def open_dialogs(self) -> list[SpaceDialog | ConnectDialog]:
-        """Return the visible dialogs that lead the user through a sign-in or a choice of space."""
-        dialogs: list[SpaceDialog | ConnectDialog] = [*self._window.findChildren(SpaceDialog)]
-        dialogs += self._window.findChildren(ConnectDialog)
-        return [dialog for dialog in dialogs if dialog.isVisible()]
+    def is_connecting(self) -> bool:
+        """Whether a visible dialog is leading the user through a sign-in or a choice of space."""
+        dialogs = *self._window.findChildren(SpaceDialog), *self._window.findChildren(ConnectDialog)
+        return any(dialog.isVisible() for dialog in dialogs)
 
     def open_connect_dialog(self) -> ConnectDialog:
         """Open an empty Connect dialog. It replaces any other, unless that one is in the middle of a sign-in."""
@@ -93,8 +92,9 @@ class Commands(QObject):
 
     def pick_space(self, name: str, *, activate: bool = True) -> None:
         """Show a connection's space picker, reusing one that is open."""
-        if existing := [dialog for dialog in self.open_dialogs() if dialog.is_picking_space_for(name)]:
-            show_window(existing[0], activate=activate)
+        pickers = self._window.findChildren(SpacePicker)
+        if existing := [picker for picker in pickers if picker.isVisible() and picker.view.name == name]:
+            show_window(existing[0].window(), activate=activate)
         elif view := self.hub.connection(name):
             show_window(SpaceDialog(self._window, self.hub, view), activate=activate)
 

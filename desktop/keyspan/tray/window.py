@@ -162,10 +162,9 @@ class _Sidebar(QWidget):
         self._sections.table_model.set_items(list(Section))
         self._sections.setFixedHeight(self._sections.verticalHeader().length())
         self._sections.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._connections.selectionModel().selectionChanged.connect(self._on_connection_selected)
-        self._sections.selectionModel().selectionChanged.connect(self._on_section_selected)
         for view in self._connections, self._sections:
             view.setFrameShape(QFrame.Shape.NoFrame)
+            view.selectionModel().selectionChanged.connect(partial(self._on_selected, view))
         self.setBackgroundRole(QPalette.ColorRole.Base)
         self.setAutoFillBackground(True)
         self.setFixedWidth(self.fontMetrics().horizontalAdvance("n") * 22 + 70)
@@ -205,13 +204,9 @@ class _Sidebar(QWidget):
             self._sections.select_first(lambda section: section is self.current)
         self._updating = False
 
-    def _on_connection_selected(self) -> None:
-        for view in self._connections.selected_items():
-            self.go_to(view.name)
-
-    def _on_section_selected(self) -> None:
-        for section in self._sections.selected_items():
-            self.go_to(section)
+    def _on_selected(self, view: ListView[ConnectionView] | ListView[Section], *_: object) -> None:
+        for item in view.selected_items():
+            self.go_to(item if isinstance(item, Section) else item.name)
 
 
 def _connection_row(view: ConnectionView) -> ListRow:

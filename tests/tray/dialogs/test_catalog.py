@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from keyspan.tray.dialogs.catalog import custom_provider, search_providers
+from keyspan.tray.dialogs.pickers import custom_provider, search_providers
 
 CATALOG = [
     replace(custom_provider("https://mcp.wiki.example/mcp/"), title="Wiki", summary="Pages and notes"),
@@ -30,3 +30,7 @@ def test_the_best_match_comes_first(typed, titles):
 
 def test_an_address_typed_without_its_scheme_means_https():
     assert [entry.url for entry in search_providers(CATALOG, "other.example/mcp")] == ["https://other.example/mcp"]
+
+
+def test_a_provider_is_found_by_its_id():
+    assert [entry.title for entry in search_providers([replace(CATALOG[0], id="kb"), CATALOG[1]], "KB")] == ["Wiki"]

@@ -3,7 +3,7 @@ import json
 import pytest
 from PySide6.QtCore import Qt
 
-from keyspan.tray.dialogs.spaces import SpaceDialog
+from keyspan.tray.dialogs.pickers import SpaceDialog
 from tests.support.assistant import text_of
 
 

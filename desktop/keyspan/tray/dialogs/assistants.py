@@ -35,11 +35,6 @@ _DEMO_INTRO = "An assistant can use the demo only until you quit. Afterwards, ke
 _ALL_NOTE = "One entry with two tools. New connections appear by themselves, and tool limits stop mattering."
 
 
-def has_connection(setup: Setup, name: str) -> bool:
-    """Whether an assistant has an entry that serves the connection."""
-    return any(entry.target in (name, ALL) for entry in setup.entries)
-
-
 class EditStep(QWidget):
     """A checklist that plans changes to assistants' files, previews them, applies them and reports the results."""
 
@@ -151,7 +146,7 @@ class InstallStep(EditStep):
             self.finish("Keyspan found no assistant that it knows. Copy the config into your assistant's settings.")
 
     def _item(self, setup: Setup) -> ChecklistItem:
-        note = setup.problem or ("It has this connection already." if has_connection(setup, self._name) else "")
+        note = setup.problem or ("It has this connection already." if setup.serves(self._name) else "")
         checked = not note and not self._is_demo
         return ChecklistItem(setup.assistant.id, setup.assistant.title, note, checked, enabled=not note)
 

@@ -14,11 +14,10 @@ from keyspan.ipc.requests import Connect, ListProviders
 from keyspan.ipc.views import AnyEvent, ConnectionView, OpenLink, Phase, Progress, ProviderView, SignIn, State
 from keyspan.model import Action, AuthMethod, unused_name
 from keyspan.tray.dialogs.assistants import InstallStep
-from keyspan.tray.dialogs.catalog import CatalogStep, custom_provider
+from keyspan.tray.dialogs.pickers import ProviderPicker, SpacePicker, custom_provider
 from keyspan.tray.dialogs.sign_in import SignInForm, SignInProgressView
-from keyspan.tray.dialogs.spaces import SpacePicker
 from keyspan.tray.hub_client import HubClient
-from keyspan.tray.threads import OnResult, call_in_gui_thread, run_in_thread
+from keyspan.tray.threads import OnError, OnResult, call_in_gui_thread, run_in_thread
 from keyspan.tray.widgets.controls import Button, Callback
 from keyspan.tray.widgets.labels import ElidedLabel
 from keyspan.tray.widgets.layout import MARGIN, STRETCH, column, container, row
@@ -47,7 +46,7 @@ class ConnectDialog(Dialog):
         text = column(self._progress_title, self._progress, spacing=2)
         buttons = row(STRETCH, Button("Cancel", self._go_back))
         self._progress_step = container(column(text, 8, self._progress_bar, STRETCH, buttons, margin=MARGIN))
-        self._catalog = CatalogStep()
+        self._catalog = ProviderPicker()
         self._catalog.picked.connect(self._on_provider_picked)
         self._catalog.dismissed.connect(self.reject)
         self._steps = QStackedLayout(self)
@@ -103,11 +102,6 @@ class ConnectDialog(Dialog):
         """Whether closing the dialog would cancel a sign-in."""
         return self._attempt is not None
 
-    def is_picking_space_for(self, name: str) -> bool:
-        """Whether the current step is that connection's space picker."""
-        step = self._steps.currentWidget()
-        return isinstance(step, SpacePicker) and step.view.name == name
-
     def _load_providers(self, on_loaded: OnResult[list[ProviderView]]) -> None:
         def give_up(problem: Problem) -> None:
             self.reject()
@@ -135,10 +129,8 @@ class ConnectDialog(Dialog):
         self._progress_title.setText(f"Signing in to {title}")
         self._progress.set_progress("", SignIn(phase=Phase.PREPARING))
         self._show_step(self._progress_step)
-        self._attempt = _ConnectAttempt(self, request)
+        self._attempt = _ConnectAttempt(self, request, self._on_success, self._on_failure)
         self._attempt.event_received.connect(self._on_event)
-        self._attempt.succeeded.connect(self._on_success)
-        self._attempt.failed.connect(self._on_failure)
 
     def _on_event(self, event: AnyEvent) -> None:
         if isinstance(event, OpenLink):
@@ -192,16 +184,14 @@ class _ConnectAttempt(QObject):
     """Sends one Connect request on a socket of its own, so that closing that socket cancels only this sign-in."""
 
     event_received = Signal(object)
-    succeeded = Signal(object)
-    failed = Signal(object)
 
-    def __init__(self, parent: QObject, request: Connect) -> None:
+    def __init__(self, parent: QObject, request: Connect, on_done: OnResult[ConnectionView], on_error: OnError) -> None:
         super().__init__(parent)
         self._client: Future[Client] = Future()
-        self._pending = run_in_thread(self, lambda: self._run(request), self.succeeded.emit, self.failed.emit)
+        self._pending = run_in_thread(self, lambda: self._run(request), on_done, on_error)
 
     def cancel(self) -> None:
-        """End the sign-in, and emit nothing more."""
+        """End the sign-in, and report nothing more."""
         self._pending.discard()
         self._client.add_done_callback(lambda opened: opened.result().close())
 

@@ -44,8 +44,8 @@ class DoctorDialog(Dialog):
 
     def _set_checks(self, checks: list[Check]) -> None:
         self._checks = checks
-        failed = [check for check in checks if not (check.ok or check.fixed)]
-        passed = [_describe_pass(check) for check in checks if check not in failed]
+        failed = [check for check in checks if not check.passed]
+        passed = [_describe_pass(check) for check in checks if check.passed]
         self._heading.setText(f"Found {plural(len(failed), 'problem')}" if failed else "Everything works")
         self._findings.set_paragraphs(join_sections([*map(_describe_failure, failed)], passed))
         self._copy.setEnabled(True)

@@ -115,7 +115,7 @@ def _encode(parameter: Parameter, text: str) -> str:
 
 
 def _base_type(parameter: Parameter) -> str:
-    """Return the JSON type that starts a type such as "array of string" or "string or null"."""
+    """Return the first JSON type in one such as "string or null"."""
     return parameter.type.partition(" ")[0]
 
 

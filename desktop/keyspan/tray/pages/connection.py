@@ -10,7 +10,6 @@ from keyspan.ipc.requests import SetAsking
 from keyspan.ipc.views import ConnectionView, State
 from keyspan.text import one_line
 from keyspan.tray.commands import Commands
-from keyspan.tray.dialogs.assistants import has_connection
 from keyspan.tray.dialogs.sign_in import METHOD_NAMES, SignInProgressView
 from keyspan.tray.formatting import avatar_name, format_time, plural, status_text, status_tone
 from keyspan.tray.pages.base import Page, SetupLoader
@@ -188,7 +187,7 @@ class _OverviewTab(QWidget):
 
     def _set_setups(self, setups: list[Setup]) -> None:
         self._setups = setups
-        titles = [setup.assistant.title for setup in setups if has_connection(setup, self._view.name)]
+        titles = [setup.assistant.title for setup in setups if setup.serves(self._view.name)]
         self._added_to.set_text_or_hide(f"Added to {', '.join(titles)}" if titles else "")
 
     def _set_asking(self, asking: bool) -> None:

@@ -75,10 +75,8 @@ class SettingsPage(Page):
         )
         note = hint("Assistants stay connected when you close this window or quit.")
         stop = row(note, Button("Quit", commands.quit), Button("Stop everything…", commands.stop_everything), grow=note)
-        doctor, logs = (
-            Button("Check for problems…", commands.open_doctor),
-            Button("Open the log folder", self._open_logs),
-        )
+        doctor = Button("Check for problems…", commands.open_doctor)
+        logs = Button("Open the log folder", self._open_logs)
         return column(
             Card(column(self._autostart, stop, spacing=4)),
             *(8, subheading("Network"), Card(network)),
