@@ -10,6 +10,7 @@ Problem
 │   └── MayHaveRun
 ├── Unsupported
 └── HubDown
+    └── HubUnresponsive
 """
 
 TYPE_CHECKING = False  # The bridge imports this module, and cannot spare the time to import `typing`.
@@ -79,6 +80,13 @@ class Unsupported(Problem):
 
 class HubDown(Problem):
     """The hub is not running, could not start, or went away."""
+
+
+class HubUnresponsive(HubDown):
+    """The hub's process exists, but answers nothing."""
+
+    def __init__(self, what: str = "Keyspan's hub is not responding.") -> None:
+        super().__init__(what, "End it with `keyspan hub stop`; it starts again when it is needed.")
 
 
 def missing_scope(challenge: dict[str, str]) -> str | None:

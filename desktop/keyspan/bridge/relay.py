@@ -1,4 +1,4 @@
-"""Passes lines between the assistant and the hub, and reconnects if the hub stops."""
+"""Passes lines between the assistant and the hub, and reconnects if the hub stops or falls silent."""
 
 import _thread
 import io
@@ -7,7 +7,7 @@ import select
 import sys
 import time
 
-from keyspan.errors import Problem
+from keyspan.errors import HubUnresponsive, Problem
 from keyspan.ipc.frames import MAX_MESSAGE, MESSAGE, OVERSIZE, RESUME
 from keyspan.ipc.stream import Stream, connect
 
@@ -18,6 +18,11 @@ _HUB_STOPPED = (
     "Keyspan's hub stopped while this request was in flight, so it may or may not have run. "
     "Check before you repeat it; Keyspan restarts by itself."
 )
+_HUB_UNRESPONSIVE = (
+    "Keyspan's hub is not responding, so this request may or may not have run. Check before you repeat it. "
+    "To end the hub, ask the user to run: keyspan hub stop"
+)
+_QUEUED_SECONDS = 0.25  # Lines that queued up behind a timeout fail with it, and do not each wait as long again.
 
 
 class Relay:
@@ -27,6 +32,7 @@ class Relay:
         self._role = role
         self._resume = b""
         self._stream: Stream | None = None
+        self._unresponsive_until = 0.0
         self._in_flight: dict[int, bytes] = {}
         self._stream_lock = _thread.allocate_lock()
         self._reader_running = _thread.allocate_lock()
@@ -41,7 +47,10 @@ class Relay:
         """Relay until stdin closes, and then exit the process, whatever is in flight."""
         stdin = io.BufferedReader(io.FileIO(0), 65536)
         _thread.start_new_thread(_exit_after_stdin_closes, ())
-        self._connect()
+        try:
+            self._connect()
+        except HubUnresponsive as problem:  # It may recover, and meanwhile the assistant can be told.
+            print(f"keyspan-bridge: {problem}", file=sys.stderr)
         frame_id = 0
         while line := stdin.readline(MAX_MESSAGE + 2):
             frame_id += 1
@@ -72,7 +81,13 @@ class Relay:
 
     def _connect(self) -> Stream:
         resume = {"resume": self._resume.decode()} if self._resume else {}
-        self._stream = stream = connect(self._role | resume)
+        if time.monotonic() < self._unresponsive_until:
+            raise HubUnresponsive
+        try:
+            self._stream = stream = connect(self._role | resume)
+        except HubUnresponsive:
+            self._unresponsive_until = time.monotonic() + _QUEUED_SECONDS
+            raise
         self._reader_running.acquire()
         _thread.start_new_thread(self._read_hub, (stream,))
         return stream
@@ -90,7 +105,7 @@ class Relay:
             stream.close()
             self._stream = None
             for line in self._in_flight.values():
-                self._fail(line, _HUB_STOPPED)
+                self._fail(line, _HUB_UNRESPONSIVE if stream.timed_out else _HUB_STOPPED)
             self._in_flight.clear()
             self._reader_running.release()
 

@@ -9,9 +9,9 @@ from keyspan.cli.completion import optional_name_argument
 from keyspan.cli.connect import NEVER_AN_ARGUMENT
 from keyspan.cli.session import ask
 from keyspan.cli.terminal import format_time, json_option, read_secret, say, show, show_json, show_table, spinner
-from keyspan.errors import HubDown
+from keyspan.errors import HubDown, HubUnresponsive
 from keyspan.ipc.client import Client
-from keyspan.ipc.requests import SETTINGS, About, SetSetting, Status, Stop
+from keyspan.ipc.requests import SETTINGS, About, SetSetting, Status
 
 _SETTING = click.Choice(list(SETTINGS))
 _SECRET_SETTING = "proxy-password"
@@ -103,25 +103,28 @@ def start() -> None:
 @hub.command()
 def stop() -> None:
     """Stop the hub, and return once it has stopped. An assistant's next request starts it again."""
-    try:
-        client = Client(start=False)
-    except HubDown:
-        say("The hub is not running.")
-        return
-    with client, spinner("Stopping the hub"):
-        client.submit(Stop())
-        client.closed.result()
-    say("The hub has stopped.")
+    from keyspan.ipc.stopping import stop_hub
+
+    with spinner("Stopping the hub"):
+        outcome = stop_hub()
+    say(outcome)
 
 
 @hub.command()
 @json_option
 @click.pass_context
 def status(context: click.Context, as_json: bool) -> None:
-    """Show whether the hub is running. Exits with 1 if it is not."""
+    """Show whether the hub is running. Exits with 1 if it is not, or is not responding."""
     try:
         with Client(start=False) as client:
             about = client.ask(About())
+    except HubUnresponsive:
+        if as_json:
+            from keyspan.ipc.stopping import find_hub
+
+            process = find_hub()
+            show_json({"running": True, "responding": False, "pid": process.pid if process else None})
+        raise
     except HubDown:
         if as_json:
             show_json({"running": False, "pid": None})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from keyspan.cli.terminal import prompt, read_line, say, spinner
-from keyspan.errors import HubDown
+from keyspan.errors import HubDown, HubUnresponsive
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import Reply, Request
 from keyspan.ipc.views import AnyEvent, OpenLink
@@ -76,6 +76,8 @@ class HubSession:
         except queue.Empty:
             received = self._wait(label)
         if received is self.client.closed:
+            if isinstance(failure := self.client.closed.result(), HubUnresponsive):
+                raise failure
             raise HubDown("Keyspan's hub has stopped.", "Run the command again.")
         if isinstance(received, TypedLine):
             self._reading = False

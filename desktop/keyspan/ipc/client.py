@@ -9,7 +9,7 @@ from typing import Any, Self, get_args
 
 import msgspec
 
-from keyspan.errors import HubDown, Problem
+from keyspan.errors import HubDown, HubUnresponsive, Problem
 from keyspan.ipc.frames import MESSAGE, REFUSED
 from keyspan.ipc.requests import Reply, Request
 from keyspan.ipc.stream import connect
@@ -23,8 +23,8 @@ class Client:
     """
 
     def __init__(self, on_event: Callable[[AnyEvent], None] | None = None, *, start: bool = True) -> None:
-        self.closed: Future[None] = Future()
-        """Done once the connection has closed, at either end."""
+        self.closed: Future[HubDown] = Future()
+        """Done once the connection has closed, at either end. Its result is what requests then fail with."""
         self._stream = connect({"role": "control"}, start=start)
         self._on_event = on_event
         self._frame_ids = itertools.count(1)
@@ -40,7 +40,7 @@ class Client:
         [reply_type] = get_args(type(request).__orig_bases__[0])  # type: ignore[attr-defined]
         with self._sending:
             if not self._open:
-                future.set_exception(_hub_stopped())
+                future.set_exception(self._failure())
                 return future
             frame_id = next(self._frame_ids)
             self._waiting[frame_id] = future, reply_type
@@ -71,8 +71,13 @@ class Client:
                 self._open = False
                 self._stream.close()
             for future, _ in self._waiting.values():
-                future.set_exception(_hub_stopped())
-            self.closed.set_result(None)
+                future.set_exception(self._failure())
+            self.closed.set_result(self._failure())
+
+    def _failure(self) -> HubDown:
+        if self._stream.timed_out:
+            return HubUnresponsive("Keyspan's hub is not responding. What it was last asked may or may not be done.")
+        return HubDown("Keyspan's hub stopped before it answered.", "Try again.")
 
     def _dispatch(self, kind: int, frame_id: int, payload: bytes) -> None:
         if not frame_id:
@@ -85,7 +90,3 @@ class Client:
         else:
             future.set_result(msgspec.json.decode(payload, type=reply_type))
         del self._waiting[frame_id]
-
-
-def _hub_stopped() -> HubDown:
-    return HubDown("Keyspan's hub stopped before it answered.", "Try again.")

@@ -19,6 +19,8 @@ OVERSIZE = 4
 """From a bridge, in place of a line over MAX_MESSAGE: its two ends, where its JSON-RPC id will be."""
 RESUME = 5
 """What a new hub needs to restore the assistant's handshake. The bridge keeps the latest and sends it back."""
+HEARTBEAT = 6
+"""From the hub, each second that it owes a reply, if the client's HELLO asks for it. It tells slow from stuck."""
 
 
 def frame(kind: int, frame_id: int, payload: bytes) -> bytes:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Protocol, cast
 
 from keyspan.errors import Problem
-from keyspan.ipc.frames import HEADER, HELLO, MAX_MESSAGE, MESSAGE, REFUSED, unpack_fields
+from keyspan.ipc.frames import HEADER, HEARTBEAT, HELLO, MAX_MESSAGE, MESSAGE, REFUSED, unpack_fields
 from keyspan.system.home import run_folder
 
+_HEARTBEAT_SECONDS = 1
 _GATHER_BELOW = 4096
 _JOIN_BELOW = 65536
 _FRAME_COST = 16 * 1024
@@ -43,6 +44,13 @@ class FrameProtocol(asyncio.Protocol):
         self._buffer = bytearray()
         self._backlog = 0
         self._gathered: list[bytes] | None = None
+        self._unanswered = 0
+        self._starts_heartbeat = False
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the client is still connected."""
+        return not self._transport.is_closing()
 
     def gather(self) -> None:
         """Send the small frames of this turn of the loop as one write, since each write wakes the client."""
@@ -52,10 +60,12 @@ class FrameProtocol(asyncio.Protocol):
 
     def send(self, kind: int, frame_id: int, payload: bytes) -> None:
         """Send one frame."""
+        self._unanswered -= frame_id != 0
         self._write([HEADER.pack(kind, frame_id, len(payload)), payload], len(payload))
 
     def send_line(self, frame_id: int, line: bytes) -> None:
         """Send a MESSAGE frame that holds `line` and a line end."""
+        self._unanswered -= frame_id != 0
         self._write([HEADER.pack(MESSAGE, frame_id, len(line) + 1), line, b"\n"], len(line))
 
     def close(self) -> None:
@@ -65,6 +75,9 @@ class FrameProtocol(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)  # At once, or requests that their sender has given up on would still start.
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
@@ -82,6 +95,9 @@ class FrameProtocol(asyncio.Protocol):
         self._backlog = 0
 
     def data_received(self, data: bytes) -> None:
+        if self._starts_heartbeat:
+            self._starts_heartbeat = False
+            asyncio.get_running_loop().call_later(_HEARTBEAT_SECONDS, self._send_heartbeat)
         buffer = self._buffer
         buffer += data
         while len(buffer) >= HEADER.size and not self._transport.is_closing():
@@ -101,16 +117,27 @@ class FrameProtocol(asyncio.Protocol):
                 self._backlog += len(payload) + _FRAME_COST
                 if self._backlog > _BACKLOG:
                     self._transport.pause_reading()
+            self._unanswered += 1
             self._handler.receive(kind, frame_id, payload)
             return
+        hello = unpack_fields(payload) if kind == HELLO else None
         try:
-            self._handler = self._accept(self, unpack_fields(payload)) if kind == HELLO else None
+            self._handler = None if hello is None else self._accept(self, hello)
         except Problem as problem:
             self.send(REFUSED, 0, f"{problem.what}\0{problem.remedy}".encode(errors="replace"))
         if self._handler:
+            self._starts_heartbeat = "heartbeat" in (hello or ())
             self.send(HELLO, 0, b"")
         else:
             self.close()
+
+    def _send_heartbeat(self) -> None:
+        if self.is_open and (self._unanswered or self._buffer):
+            if self.drained.is_set():
+                self.send(HEARTBEAT, 0, b"")
+            asyncio.get_running_loop().call_later(_HEARTBEAT_SECONDS, self._send_heartbeat)
+        else:
+            self._starts_heartbeat = True
 
     def _write(self, parts: list[bytes], size: int) -> None:
         if self._gathered is not None and size < _GATHER_BELOW:

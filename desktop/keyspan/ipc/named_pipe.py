@@ -26,6 +26,7 @@ class Transport(io.RawIOBase):
     def __init__(self) -> None:
         self._handle: int | None = None
         self._reading: _winapi.Overlapped | None = None
+        self._writing: _winapi.Overlapped | None = None
         self._is_shut_down = False
         with open(os.path.join(run_folder(), NAME_FILE), encoding="ascii") as file:
             name, _, user = file.read().partition("\n")
@@ -49,13 +50,17 @@ class Transport(io.RawIOBase):
     def send(self, data: bytes) -> None:
         """Write all of `data`."""
         writing, _ = _winapi.WriteFile(self._open_handle(), data, overlapped=True)
+        self._writing = writing
+        if self._is_shut_down:
+            writing.cancel()
         writing.GetOverlappedResult(True)
+        self._writing = None
 
     def shutdown(self) -> None:
-        """Wake a thread that waits to read, and let no later read wait."""
+        """Wake the threads that wait to read or write, and let none wait later."""
         self._is_shut_down = True
-        if self._reading:
-            self._reading.cancel()
+        for operation in filter(None, (self._reading, self._writing)):
+            operation.cancel()
 
     def close(self) -> None:
         if self._handle is not None:
@@ -88,7 +93,12 @@ def _open(name: str) -> int:
         except OSError as error:
             if error.winerror != _winapi.ERROR_PIPE_BUSY:
                 raise
+        try:
             _winapi.WaitNamedPipe(name, _BUSY_WAIT_MS)
+        except OSError as error:
+            if error.winerror == _winapi.ERROR_SEM_TIMEOUT:  # The hub has not accepted the client before this one.
+                raise TimeoutError from None
+            raise
 
 
 def _owner(pipe: int) -> str:

@@ -1,12 +1,14 @@
 """A client's connection to the hub, which is started if need be."""
 
+import _thread
 import io
 import os
 import sys
+import time
 
 from keyspan import __version__
-from keyspan.errors import HubDown, Problem
-from keyspan.ipc.frames import HEADER, HELLO, REFUSED, frame, pack_fields
+from keyspan.errors import HubDown, HubUnresponsive, Problem
+from keyspan.ipc.frames import HEADER, HEARTBEAT, HELLO, REFUSED, frame, pack_fields
 from keyspan.system.home import log_folder
 
 if sys.platform == "win32":
@@ -28,6 +30,9 @@ DESKTOP_VARIABLES = (
     *CA_VARIABLES,
 )
 _ATTEMPTS = 8
+_HELLO_SECONDS = 8  # Some assistants give a server 10 seconds to start.
+_SILENT_SECONDS = 15  # Longer, since giving up now fails calls that may have run.
+_BUSY_ATTEMPTS = 4  # A transport waits 2 seconds each time.
 
 
 class Stream:
@@ -36,38 +41,70 @@ class Stream:
     def __init__(self) -> None:
         self._transport = Transport()
         self._reader = io.BufferedReader(self._transport, 65536)
+        self.timed_out = False
+        """Whether `watch` has ended the connection."""
+        self._sent = self._answered = self._silent_seconds = 0
+        self._is_receiving = self._is_closed = False
 
     def send(self, kind: int, frame_id: int, payload: bytes) -> None:
         """Send one frame."""
+        self._sent += 1
         self._transport.send(frame(kind, frame_id, payload))
 
     def receive(self) -> tuple[int, int, bytes] | None:
         """Return the next frame's kind, id and payload, or None once the connection has closed."""
+        kind = HEARTBEAT
+        self._is_receiving = True
         try:
-            header = self._reader.read(HEADER.size)
-            if len(header) < HEADER.size:
-                return None
-            kind, frame_id, size = HEADER.unpack(header)
+            while kind == HEARTBEAT:
+                header = self._reader.read(HEADER.size)
+                if len(header) < HEADER.size:
+                    return None
+                kind, frame_id, size = HEADER.unpack(header)
+                self._silent_seconds = 0
             payload = self._reader.read(size)
         except OSError:
             return None
+        self._is_receiving = False
+        if frame_id or kind == HELLO:
+            self._answered += 1
         return (kind, frame_id, payload) if len(payload) == size else None
 
+    def watch(self) -> None:
+        """End the connection if the hub stays silent while it owes a reply. This blocks, so it needs its own thread.
+
+        It counts its own pauses and reads no clock, so the time that a machine sleeps does not count.
+        """
+        while not self._is_closed:
+            time.sleep(1)
+            is_waiting = self._is_receiving and self._sent > self._answered
+            self._silent_seconds = self._silent_seconds + 1 if is_waiting else 0
+            if self._silent_seconds >= (_SILENT_SECONDS if self._answered else _HELLO_SECONDS):
+                self.timed_out = True
+                return self.shutdown()
+        return None
+
     def shutdown(self) -> None:
-        """End the connection, waking a thread that waits in `receive`."""
+        """End the connection, waking the threads that wait in `send` and `receive`."""
         self._transport.shutdown()
 
     def close(self) -> None:
         """Release the socket or pipe."""
+        self._is_closed = True
         self._reader.close()
 
 
 def connect(role: dict[str, str], *, start: bool = True) -> Stream:
     """Return a stream that the hub has accepted. `role` holds the client's role and that role's arguments."""
-    hello = pack_fields({"version": __version__, **role, **_desktop_variables()})
+    hello = pack_fields({"version": __version__, "heartbeat": "1", **role, **_desktop_variables()})
+    busy = 0
     for _ in range(_ATTEMPTS):
         try:
             stream = Stream()
+        except TimeoutError:  # It listens, but has not accepted the clients that came earlier.
+            if (busy := busy + 1) == _BUSY_ATTEMPTS:
+                raise HubUnresponsive from None
+            continue
         except OSError:
             if not start:
                 break
@@ -84,6 +121,7 @@ def connect(role: dict[str, str], *, start: bool = True) -> Stream:
 
 def _handshake(stream: Stream, hello: bytes) -> bool:
     """Exchange HELLO frames. A hub that is stopping, or older than this client, disconnects instead."""
+    _thread.start_new_thread(stream.watch, ())
     try:
         stream.send(HELLO, 0, hello)
         answer = stream.receive()
@@ -92,6 +130,8 @@ def _handshake(stream: Stream, hello: bytes) -> bool:
     if answer and answer[0] == HELLO:
         return True
     stream.close()
+    if stream.timed_out:
+        raise HubUnresponsive
     if answer and answer[0] == REFUSED:
         what, _, remedy = answer[2].decode().partition("\0")
         raise Problem(what, remedy)
