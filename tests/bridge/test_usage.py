@@ -25,6 +25,6 @@ def test_wrong_usage_exits_2_and_keeps_stdout_clean(keyspan, arguments):
 
 
 def test_the_bridge_imports_only_the_standard_library():
-    program = "import sys; before = set(sys.modules); import keyspan.bridge; print(*set(sys.modules) - before)"
+    program = "import sys; before = set(sys.modules); import keyspan.bridge.relay; print(*set(sys.modules) - before)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"keyspan"}

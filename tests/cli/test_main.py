@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from keyspan import __version__
-from keyspan.cli import keyspan as group
+from keyspan.cli.root import keyspan as group
 from keyspan.system.programs import executable
 from tests.support.programs import linux_only, needs
 

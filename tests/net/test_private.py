@@ -35,8 +35,8 @@ def names(monkeypatch):
     return known
 
 
-async def fetch(host, provider, *, issuer=None, route=None):
-    transport = Transport(route=route or Route(), chosen=[SERVER, *filter(None, [issuer])], server_headers={})
+async def fetch(host, provider, *, issuer=None, route=None, server=SERVER):
+    transport = Transport(route=route or Route(), chosen=[server, *filter(None, [issuer])], server_headers={})
     async with httpx2.AsyncClient(transport=transport, trust_env=False) as client:
         return (await client.get(f"http://{host}:{provider.port}/.well-known/oauth-authorization-server")).status_code
 
@@ -76,12 +76,12 @@ async def test_the_users_issuer_may_be_private_but_opens_no_other_host(provider,
 
 
 async def test_a_private_server_may_name_private_addresses(provider, names):
-    names["mcp.test"] = LOOPBACK
-    assert await fetch("inside.test", provider) == 200
+    assert await fetch("inside.test", provider, server=provider.url) == 200
 
 
 @pytest.mark.parametrize("address", ["10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.1.1", "100.64.0.1", "fd00::1"])
 async def test_private_networks_count_as_private(names, address):
     names["inside.test"] = address
-    assert await private.is_private("inside.test")
-    assert not await private.is_private("mcp.test")
+    with pytest.raises(Problem, match="private address"):
+        await private.require_public("inside.test")
+    await private.require_public("mcp.test")

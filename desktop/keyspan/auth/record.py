@@ -66,6 +66,8 @@ class Grant(Secret, frozen=True, kw_only=True):
     revocation_endpoint: str | None
     auth_methods: list[str]
     client: Client
+    server_is_private: bool | None = None
+    """Whether the server was on the user's own network when they signed in, if that is known."""
 
 
 class Record(Stored, frozen=True, kw_only=True):

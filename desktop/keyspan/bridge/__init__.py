@@ -3,11 +3,10 @@
 Dozens run at once, so it imports as little as it can, and only the standard library. It never sees a token.
 """
 
+import os
 import sys
 
 from keyspan import __version__
-from keyspan.bridge.relay import Relay
-from keyspan.errors import Problem
 
 USAGE = """\
 Usage: keyspan-bridge NAME|URL [--space ID]
@@ -25,12 +24,28 @@ The stdio MCP server for a Keyspan connection. Assistants run it; `keyspan insta
 
 def main() -> int:
     """Run the bridge, and return its exit code."""
-    arguments = sys.argv[1:]
+    try:
+        if sys.stdin is None or sys.stdout is None:
+            print("keyspan-bridge: Its stdin or stdout is closed, so it has no assistant to serve.", file=sys.stderr)
+            return 1
+        if sys.stderr is None:  # Or the hub's socket would get its descriptor.
+            sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        return _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        return 0
+    except BrokenPipeError:  # Exiting in the usual way would try to write again, and complain.
+        os._exit(1)
+
+
+def _run(arguments: list[str]) -> int:
+    from keyspan.bridge.relay import Relay  # Here, where Ctrl-C is caught.
+    from keyspan.errors import Problem
+
     if "--help" in arguments or "-h" in arguments:
-        print(USAGE, end="")
+        print(USAGE, end="", flush=True)
         return 0
     if arguments == ["--version"]:
-        print(f"keyspan-bridge {__version__}")
+        print(f"keyspan-bridge {__version__}", flush=True)
         return 0
     role = _parse_role(arguments)
     if role is None:
@@ -41,8 +56,6 @@ def main() -> int:
     except Problem as problem:
         print(f"keyspan-bridge: {problem}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        pass
     return 0
 
 

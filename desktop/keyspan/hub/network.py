@@ -10,7 +10,8 @@ from keyspan.auth.secrets.store import SecretStore
 from keyspan.config.file import Settings
 from keyspan.errors import Problem
 from keyspan.hub.desktop import Desktop
-from keyspan.ipc.stream import CA_VARIABLES, DESKTOP_VARIABLES
+from keyspan.ipc.listener import FrameProtocol
+from keyspan.ipc.stream import CA_VARIABLES, DESKTOP_VARIABLES, NETWORK_VARIABLES
 from keyspan.net.route import Route, split_password, with_password
 
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY")
@@ -29,6 +30,7 @@ class Network:
         self._secrets = secrets
         self._settings = Settings()
         self._passwords: dict[str, str] = {}
+        self._clients: dict[FrameProtocol, dict[str, str]] = {}  # Each bridge's and tray app's own network variables.
         self._route = Route()
         self._is_current = False
 
@@ -47,7 +49,7 @@ class Network:
             settings, variables = self._settings, self.desktop.variables
             route = Route(
                 proxy=proxy and with_password(proxy, password),
-                no_proxy=settings.no_proxy or variables.get("NO_PROXY", ""),
+                no_proxy=(settings.no_proxy or variables.get("NO_PROXY", "")) if proxy else "",
                 ca_file=str(self.path(settings.ca_file)) if settings.ca_file else None,
                 environment_ca_files=tuple(variables[name] for name in CA_VARIABLES if name in variables),
             )
@@ -63,8 +65,12 @@ class Network:
         """Apply the settings."""
         self._settings, self._is_current = settings, False
 
-    def use_environment(self, hello: dict[str, str]) -> None:
-        """Apply the environment variables that a client sent in its hello."""
+    def use_environment(self, hello: dict[str, str], client: FrameProtocol | None = None) -> None:
+        """Apply the environment variables that a client sent in its hello.
+
+        A bridge or the tray app may have been stripped of some, so it only adds. A command has all of the user's, so
+        its network variables replace the earlier ones, except for those of clients that are still connected.
+        """
         variables = {name: hello[name] for name in DESKTOP_VARIABLES if name in hello}
         for name in _PROXIES:
             with suppress(Problem):  # No proxy, or one that does not speak HTTP.
@@ -72,7 +78,17 @@ class Network:
                 if password and self._passwords.get(variables[name]) != password:
                     self._passwords[variables[name]] = password
                     background.start(self.store_password(variables[name], password))
-        self.desktop.remember(variables, over_ssh="ssh" in hello)
+        self._clients = {each: own for each, own in self._clients.items() if each.is_open}
+        if "command" in hello:
+            in_use = {name: value for own in self._clients.values() for name, value in own.items()}
+            self.desktop.remember(in_use | variables, over_ssh="ssh" in hello, unset=NETWORK_VARIABLES)
+        else:
+            self.desktop.remember(variables, over_ssh="ssh" in hello)
+            in_force = self.desktop.variables.items()
+            if client:
+                self._clients[client] = dict(
+                    item for item in variables.items() & in_force if item[0] in NETWORK_VARIABLES
+                )
         self._is_current = False
 
     def has_password(self, proxy: str) -> bool:

@@ -15,6 +15,7 @@ from keyspan.hub.serve.session import AssistantSession
 from keyspan.ipc.frames import MESSAGE, OVERSIZE, RESUME
 from keyspan.ipc.listener import FrameProtocol, Handler
 from keyspan.model import Options
+from keyspan.net import descriptors
 
 _CLOSING_SECONDS = 3
 
@@ -33,7 +34,8 @@ class Server:
             hub.stopping.set()  # The client will start a hub of its own version.
         if hub.stopping.is_set():
             return None
-        hub.network.use_environment(hello)
+        descriptors.make_room()
+        hub.network.use_environment(hello, protocol)
         if hello.get("role") == "control":
             return ControlHandler(protocol, hub)
         connection = None if hello.get("role") == "all" else self._connection(hello)

@@ -18,6 +18,7 @@ else:
 
 PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+NETWORK_VARIABLES = (*PROXY_VARIABLES, *CA_VARIABLES)
 DESKTOP_VARIABLES = (
     "DBUS_SESSION_BUS_ADDRESS",
     "DISPLAY",
@@ -26,13 +27,13 @@ DESKTOP_VARIABLES = (
     "XDG_RUNTIME_DIR",
     "XDG_CURRENT_DESKTOP",
     "BROWSER",
-    *PROXY_VARIABLES,
-    *CA_VARIABLES,
+    *NETWORK_VARIABLES,
 )
 _ATTEMPTS = 8
 _HELLO_SECONDS = 8  # Some assistants give a server 10 seconds to start.
 _SILENT_SECONDS = 15  # Longer, since giving up now fails calls that may have run.
 _BUSY_ATTEMPTS = 4  # A transport waits 2 seconds each time.
+_about_process = {"version": __version__, "heartbeat": "1"}
 
 
 class Stream:
@@ -94,9 +95,14 @@ class Stream:
         self._reader.close()
 
 
+def mark_as_command() -> None:
+    """Tell the hub from now on that this process is a command, so that a proxy variable that it lacks is unset."""
+    _about_process["command"] = "1"
+
+
 def connect(role: dict[str, str], *, start: bool = True) -> Stream:
     """Return a stream that the hub has accepted. `role` holds the client's role and that role's arguments."""
-    hello = pack_fields({"version": __version__, "heartbeat": "1", **role, **_desktop_variables()})
+    hello = pack_fields({**_about_process, **role, **_desktop_variables()})
     busy = 0
     for _ in range(_ATTEMPTS):
         try:

@@ -4,13 +4,13 @@ Slow to import: load it with `preload`.
 """
 
 import asyncio
+import errno
 import functools
-import socket
+import re
 import ssl
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any
 from weakref import WeakSet
 
 import aiohttp
@@ -22,14 +22,15 @@ from keyspan import __version__
 from keyspan.errors import MayHaveRun, NotSent, Problem
 from keyspan.model import Action
 from keyspan.net.auth import RequestAuth
+from keyspan.net.connector import IDLE_SECONDS, Connector
 from keyspan.net.route import Route
 from keyspan.urls import host
 
 _CONNECT_SECONDS = 10
-_IDLE_SECONDS = 600
+_CERTAIN_SECONDS = 1  # Some servers close an idle connection after 2 seconds, and do not say so.
+_MOST_CERTAIN_SECONDS = 30  # Whatever a server says, since a gateway on the way may close it sooner.
+_TRANSIT_SECONDS = 1  # The server's count began before its reply arrived, and runs until the next request does.
 _READ_AHEAD = 64 * 1024
-# A running call has no deadline, so only the kernel can tell that its server has silently gone.
-_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 _NOT_PEM = "it holds no intact certificate in PEM form (which Windows calls Base-64 X.509), saved as ASCII or UTF-8"
 _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
@@ -94,6 +95,11 @@ class Pool:
     ) -> None:
         """`before_send` runs once a connection is made."""
         self.route = route
+        self.is_retired = False
+        """Whether it takes no more requests."""
+        self._keep_alive = ""
+        self._released = asyncio.Event()
+        self._connectors = Connector(resolver, self._released.set), Connector(resolver, self._released.set)
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
         self._proxy_for = functools.lru_cache(8)(route.proxy_for)
         tracing = aiohttp.TraceConfig()
@@ -103,12 +109,7 @@ class Pool:
         # A GET may be a stream that lasts for hours, so it must not take a warm connection from the calls.
         self._for_gets, self._for_calls = (
             aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(
-                    limit=0,
-                    keepalive_timeout=_IDLE_SECONDS,
-                    socket_factory=_keepalive_socket,
-                    resolver=resolver or aiohttp.ThreadedResolver(),
-                ),
+                connector=connector,
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
                 cookie_jar=self._cookies,
                 headers={"User-Agent": f"Keyspan/{__version__}"},
@@ -116,12 +117,19 @@ class Pool:
                 max_field_size=65536,
                 read_bufsize=_READ_AHEAD,
             )
-            for _ in range(2)
+            for connector in self._connectors
         )
 
-    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
-        """Send a request once, following no redirect."""
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, repeatable: bool = False
+    ) -> Response:
+        """Send a request once, following no redirect.
+
+        Unless it is `repeatable`, it goes on no connection that the server may be closing at this moment.
+        """
         proxy = self._proxy_for(url)
+        for connector in self._connectors:
+            connector.close_idle(_idle_limits(self._keep_alive)[repeatable])
         try:
             address = _address(url)
             uses_tls = address.scheme == "https" or (proxy and proxy.startswith("https:"))
@@ -141,6 +149,7 @@ class Pool:
         if response.status == 407 and proxy:
             response.release()
             raise _proxy_refusal(407, url, proxy)
+        self._keep_alive = response.headers.get("Keep-Alive", "")
         self._responses.add(response)
         return Response(response)
 
@@ -148,15 +157,30 @@ class Pool:
         """Copy the cookies of the pool that this one replaces."""
         self._cookies.update_cookies({cookie.key: cookie for cookie in other._cookies})
 
+    async def retire(self) -> None:
+        """Close each connection as its request ends, and return once all have."""
+        self.is_retired = True
+        while any(connector.is_in_use for connector in self._connectors):
+            for connector in self._connectors:
+                connector.close_idle()
+            self._released.clear()
+            await self._released.wait()
+        await self._close_sessions()  # Not the responses: one that has arrived whole may yet be read.
+
     async def close(self) -> None:
         """Close every connection, and so end the responses that are being read."""
+        self.is_retired = True
         for response in list(self._responses):  # Closing only the session would leave their readers waiting for ever.
             response.close()
+        await self._close_sessions()
+        self._released.set()
+
+    async def _close_sessions(self) -> None:
         await self._for_gets.close()
         await self._for_calls.close()
 
 
-@functools.cache
+@functools.lru_cache(4)
 def trust(ca_file: str | None, environment_ca_files: tuple[str, ...] = ()) -> ssl.SSLContext:
     """Return the system's trust store, plus the user's certificates."""
     # Where OpenSSL finds the store, truststore adds nothing but reading it again for each connection.
@@ -184,13 +208,13 @@ def _address(url: str) -> URL:
     return URL(url, encoded=url.isascii())  # As typed: servers tell %2F from /.
 
 
-def _keepalive_socket(info: tuple[Any, ...]) -> socket.socket:
-    connection = socket.socket(*info[:3])
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for option, value in _KEEPALIVE.items():
-        with suppress(AttributeError, OSError):  # Not every system has them all.
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
-    return connection
+@functools.lru_cache(16)
+def _idle_limits(keep_alive: str) -> tuple[float, float]:
+    """Return how long a connection may have been idle for a request that cannot be repeated, and for one that can."""
+    if not (stated := re.search(r"\btimeout\s*=\s*(\d{1,9})", keep_alive, re.IGNORECASE)):
+        return _CERTAIN_SECONDS, IDLE_SECONDS
+    seconds = max(int(stated[1]) - _TRANSIT_SECONDS, int(stated[1]) / 2)
+    return min(seconds, _MOST_CERTAIN_SECONDS), seconds
 
 
 def _may_have_run(what: str) -> MayHaveRun:
@@ -209,6 +233,11 @@ def _not_sent(error: Exception, url: str, proxy: str | None) -> NotSent:
         )
     if isinstance(error, aiohttp.ClientSSLError):
         return NotSent(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")
+    if getattr(error, "errno", None) == errno.EMFILE:
+        return NotSent(
+            f"{server} cannot be reached: Keyspan has as many connections open as this system allows.",
+            "Try again when other calls have ended, or raise the limit on open files (ulimit -n).",
+        )
     if proxy:
         return NotSent(
             f"{server} cannot be reached through the proxy {host(proxy)}.",

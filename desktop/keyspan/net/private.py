@@ -3,20 +3,58 @@
 import asyncio
 import ipaddress
 import socket
+from contextlib import suppress
+from dataclasses import dataclass
 
 import aiohttp
 from aiohttp.abc import ResolveResult
+from yarl import URL
 
 from keyspan.errors import Problem
+from keyspan.net.http import trust
+from keyspan.net.route import Route
 from keyspan.text import one_line
+from keyspan.urls import is_loopback
 
 _LOOKUP_SECONDS = 5
+_HANDSHAKE_SECONDS = 5
 
 
-async def is_private(host: str) -> bool:
-    """Whether every address of a host is private."""
-    addresses = await _look_up(host)
-    return bool(addresses) and not any(map(_is_public, addresses))
+@dataclass
+class ServerLocation:
+    """Whether a server is on the user's own network. It is decided once, and then stored with the sign-in."""
+
+    is_private: bool | None = None
+    """None until it is known."""
+
+    async def find(self, url: str, route: Route) -> bool | None:
+        """Return `is_private`, after trying to learn it if it is not known."""
+        if self.is_private is None:
+            self.is_private = await _answers_privately(URL(url), route)
+        return self.is_private
+
+
+async def _answers_privately(url: URL, route: Route) -> bool | None:
+    """Whether the server shows its certificate at a private address. Its owner can make its DNS say anything."""
+    host = url.raw_host or ""
+    if is_loopback(host):
+        return True
+    with suppress(ValueError):
+        return not _is_public(host)
+    if not (addresses := await _look_up(host)):
+        return None
+    if any(map(_is_public, addresses)):
+        return False
+    context = trust(route.ca_file, route.environment_ca_files)
+    for address in addresses:
+        with suppress(OSError):
+            async with asyncio.timeout(_HANDSHAKE_SECONDS):
+                connection, _ = await asyncio.get_running_loop().create_connection(
+                    asyncio.Protocol, address, url.port or 443, ssl=context, server_hostname=host.rstrip(".")
+                )
+            connection.abort()
+            return True
+    return None
 
 
 async def require_public(host: str) -> None:
@@ -47,8 +85,9 @@ async def _look_up(host: str) -> list[str]:
 def _check(host: str, addresses: list[str]) -> None:
     if not all(map(_is_public, addresses)):
         raise Problem(
-            f"A public server sent Keyspan to {one_line(host)}, which is a private address.",
-            "If that is your own sign-in server, name it with --issuer.",
+            f"A server that is not known to be private sent Keyspan to {one_line(host)}, which is a private address.",
+            "If that is your own sign-in server, name it with --issuer. If the server is on your network too, "
+            "check that it is up, and sign in again from there.",
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import httpx2
 
 from keyspan.net.http import Pool, Response
-from keyspan.net.private import PublicResolver, is_private, require_public
+from keyspan.net.private import PublicResolver, ServerLocation, require_public
 from keyspan.net.route import Route
 from keyspan.urls import same_origin
 
@@ -23,6 +23,7 @@ class Transport(httpx2.AsyncBaseTransport):
     """The server's URL, then any other that the user chose. Only these may be private, unless the server is."""
     server_headers: Mapping[str, str] = field(repr=False)
     """For the server's own origin, where a gateway may guard discovery too."""
+    location: ServerLocation = field(default_factory=ServerLocation)
     before_send: Callable[[], Awaitable[None]] | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -46,7 +47,7 @@ class Transport(httpx2.AsyncBaseTransport):
     async def _guard(self, url: httpx2.URL) -> PublicResolver | None:
         """Refuse a private address, or return the resolver that will. A proxy resolves names itself."""
         chosen = [httpx2.URL(each).raw_host.decode() for each in self.chosen]
-        if (target := url.raw_host.decode()) in chosen or await is_private(chosen[0]):
+        if (target := url.raw_host.decode()) in chosen or await self.location.find(self.chosen[0], self.route):
             return None
         await require_public(target)
         return None if self.route.proxy_for(str(url)) else PublicResolver()

@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import snippet
-from keyspan.errors import Problem
+from keyspan.errors import HubUnresponsive, Problem
 from keyspan.ipc.requests import CancelSignIn, Remove, Revoke, Stop
 from keyspan.ipc.views import Revocation
 from keyspan.system.browser import open_browser
@@ -124,7 +124,12 @@ class Commands(QObject):
             "This ends calls under way, stops Keyspan's background service and quits. You stay signed in, and an "
             "assistant starts the service again when it next needs it. To cut assistants off, revoke the connection."
         )
-        send = partial(self.hub.send, self, Stop(), lambda _: self.quit(), lambda _: self.quit())
+
+        def on_error(problem: Problem) -> None:
+            if not isinstance(problem, HubUnresponsive):  # Then nothing has stopped, and the window says so.
+                self.quit()
+
+        send = partial(self.hub.send, self, Stop(), lambda _: self.quit(), on_error)
         confirm(self._window, "Stop everything?", effect, ButtonSpec("Stop and quit", send))
 
     def quit(self) -> None:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
-from keyspan.errors import HubDown, Problem
+from keyspan.errors import HubDown, HubUnresponsive, Problem
 from keyspan.ipc.client import Client
 from keyspan.ipc.requests import Reply, Request, Role, Status, Watch
 from keyspan.ipc.views import AnyEvent, Approval, ConnectionView, Snapshot, Stopping
@@ -16,6 +16,9 @@ from keyspan.tray.threads import OnError, OnResult, PendingResult, call_in_gui_t
 _EMPTY_SNAPSHOT = Snapshot(connections=[], approvals=[], links=[], settings={}, latest_activity=0, problem="")
 _RETRY_DELAYS_MS = (100, 500, 2000, 5000)
 _RESET_RETRIES_AFTER_SECONDS = 10
+_LONGEST_RETRY_MS = 300_000  # Each try at a hub that is not responding takes a place in its queue of new clients.
+_STOPPED = HubDown("Keyspan is stopped.", "It starts again when an assistant needs it.")
+_UNRESPONSIVE = HubDown("Keyspan's hub is not responding.", "Assistants cannot use it until it is restarted.")
 
 
 class HubClient(QObject):
@@ -42,7 +45,7 @@ class HubClient(QObject):
         self._retries = 0
         self._attached_at = 0.0
         self._retry_timer = QTimer(self, singleShot=True)
-        self._retry_timer.timeout.connect(self.attach)
+        self._retry_timer.timeout.connect(lambda: self.attach(start=self.outage is not _UNRESPONSIVE))
         self._run_folder_watcher = QFileSystemWatcher(self)
         self._run_folder_watcher.directoryChanged.connect(lambda: self.attach(start=False))
 
@@ -52,6 +55,11 @@ class HubClient(QObject):
         return self._client is not None
 
     @property
+    def start_label(self) -> str:
+        """What to call the button or menu item that calls `start`."""
+        return "Restart Keyspan" if self.outage is _UNRESPONSIVE else "Start Keyspan"
+
+    @property
     def waiting_approvals(self) -> list[Approval]:
         """The approval requests whose calls have not timed out."""
         return [approval for approval in self.snapshot.approvals if not approval.timed_out]
@@ -59,6 +67,17 @@ class HubClient(QObject):
     def connection(self, name: str) -> ConnectionView | None:
         """Return the snapshot's connection of that name."""
         return next((view for view in self.snapshot.connections if view.name == name), None)
+
+    def start(self) -> None:
+        """Start a hub, after ending one that is not responding."""
+        if self.outage is not _UNRESPONSIVE:
+            return self.attach()
+        from keyspan.ipc.stopping import stop_hub
+
+        self.outage = HubDown("Keyspan is restarting.", "This can take half a minute.")
+        self.changed.emit()
+        run_in_thread(self, stop_hub, lambda _: self.attach(), self._wait_for_hub)
+        return None
 
     def attach(self, *, start: bool = True) -> None:
         """Open the socket in the background. With `start`, start a hub if none is running."""
@@ -102,6 +121,8 @@ class HubClient(QObject):
     def refresh(self) -> None:
         """Have the hub look for an edited config.toml or an unlocked keychain, which it does only on a request."""
         self.send(self, Status(), on_error=lambda _: None)
+        if self.outage is _UNRESPONSIVE:
+            self.attach(start=False)
 
     def close(self) -> None:
         """Close the socket for good."""
@@ -118,26 +139,34 @@ class HubClient(QObject):
         self.snapshot = self._newest_snapshot or snapshot
         if watched := self._run_folder_watcher.directories():
             self._run_folder_watcher.removePaths(watched)
-        client.closed.add_done_callback(lambda _: call_in_gui_thread(self, self._on_detach))
+        client.closed.add_done_callback(
+            lambda closed: call_in_gui_thread(self, lambda: self._on_detach(closed.result()))
+        )
         while self._on_attached:
             call_in_gui_thread(*self._on_attached.pop(0))
         self.changed.emit()
 
     def _on_failure(self, problem: Problem, retry: bool) -> None:
         self._attaching = False
-        if retry:
+        if isinstance(problem, HubUnresponsive):
+            self._wait_for_response()
+        elif retry:
             self._retry(problem)
+        elif self.outage is _UNRESPONSIVE:
+            self._wait_for_hub(_STOPPED)
         if self._queued_attach is not None:
             self.attach(start=self._queued_attach)
 
-    def _on_detach(self) -> None:
+    def _on_detach(self, cause: HubDown) -> None:
         self._client, self.snapshot = None, _EMPTY_SNAPSHOT
         if self._closed:
             return
         if time.monotonic() - self._attached_at > _RESET_RETRIES_AFTER_SECONDS:
             self._retries = 0
-        if self._hub_is_stopping:
-            self._wait_for_hub(HubDown("Keyspan is stopped.", "It starts again when an assistant needs it."))
+        if isinstance(cause, HubUnresponsive):
+            self._wait_for_response()
+        elif self._hub_is_stopping:
+            self._wait_for_hub(_STOPPED)
         else:
             self._retry(HubDown("Keyspan's hub keeps stopping.", "Its log may say why: see Settings."))
 
@@ -148,6 +177,14 @@ class HubClient(QObject):
             self.changed.emit()
         else:
             self._wait_for_hub(problem)
+
+    def _wait_for_response(self) -> None:
+        """Say that the hub is not responding, and try it again at growing intervals."""
+        delay = self._retry_timer.interval() * 2 if self.outage is _UNRESPONSIVE else _RETRY_DELAYS_MS[-1]
+        self.outage = _UNRESPONSIVE
+        self._retry_timer.start(min(delay, _LONGEST_RETRY_MS))
+        self._run_folder_watcher.addPath(run_folder())
+        self.changed.emit()
 
     def _wait_for_hub(self, outage: Problem) -> None:
         """Attach once something else starts a hub, which then writes in the run folder."""

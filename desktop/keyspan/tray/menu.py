@@ -99,7 +99,7 @@ class TrayMenu(_Menu):
 def _top_items(commands: Commands) -> list[_Item]:
     hub, open_window = commands.hub, _Item("Open Keyspan", commands.open_window)
     if not hub.attached:
-        start = [_Item("Start Keyspan", hub.attach)] if hub.outage else []
+        start = [_Item(hub.start_label, hub.start)] if hub.outage else []
         return [*start, open_window, _SEPARATOR, _Item("Quit", commands.quit)]
     views, overflow = hub.snapshot.connections, []
     if len(views) > _MAX_CONNECTIONS:

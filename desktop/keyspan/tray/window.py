@@ -129,7 +129,7 @@ class MainWindow(QWidget, ActionHandler):
     def _refresh_banner(self) -> None:
         hub, snapshot, show = self._hub, self._hub.snapshot, self._banner.show_message
         if hub.outage:
-            show(Tone.WARNING, hub.outage.what, hub.outage.advice, ButtonSpec("Start Keyspan", hub.attach))
+            show(Tone.WARNING, hub.outage.what, hub.outage.advice, ButtonSpec(hub.start_label, hub.start))
         elif snapshot.problem:
             what = "is using its last good settings" if snapshot.connections else "cannot read its settings"
             show(Tone.DANGER, f"Keyspan {what}.", snapshot.problem, ButtonSpec("Check again", hub.refresh))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from keyspan.background import preload
+from keyspan.background import preload, start
 from keyspan.errors import MayHaveRun, NotSent, Problem, Refused, Unavailable, Unsupported, missing_scope
 from keyspan.limits import Limits
 from keyspan.mcp import messages
@@ -17,7 +17,7 @@ from keyspan.net.auth import Challenge, Credentials, RequestAuth
 from keyspan.net.route import Routing
 from keyspan.text import one_line
 from keyspan.upstream import replies
-from keyspan.upstream.retry import Cause, Retry
+from keyspan.upstream.retry import Cause, Retry, is_repeatable
 from keyspan.urls import host, same_origin, with_key, without_key
 
 if TYPE_CHECKING:
@@ -70,9 +70,13 @@ class Endpoint:
         target = self._redirects.get(source) or url or self.url
         pool = await self._pool()
         auth = await self._credentials.authorize(method, target)
+        if pool.is_retired:  # While a token was refreshed.
+            pool = await self._pool()
         self._check_not_replaced()
         try:
-            response = await pool.request(method, _address(target, auth), {**headers, **auth.headers}, body)
+            response = await pool.request(
+                method, _address(target, auth), {**headers, **auth.headers}, body, repeatable=is_repeatable()
+            )
         except NotSent as outage:
             self.report(outage)
             raise Retry(Cause.NO_CONNECTION, outage, did_not_run=True) from None
@@ -155,10 +159,16 @@ class Endpoint:
         if not self._pools or self._pools[-1].route is not route or self._clock_skew - skew > _SLEEP_SECONDS:
             from keyspan.net.http import Pool
 
-            self._pools.append(Pool(route))  # Calls in flight finish on the old one.
+            self._pools.append(Pool(route))
             if len(self._pools) > 1:
                 self._pools[-1].take_cookies(self._pools[-2])
+                start(self._retire(self._pools[-2]))
         return self._pools[-1]
+
+    async def _retire(self, pool: "Pool") -> None:
+        await pool.retire()
+        if pool in self._pools:
+            self._pools.remove(pool)
 
 
 def _address(url: str, auth: RequestAuth) -> str:

@@ -8,6 +8,7 @@ change something is then sent again only on proof that it did not run, and once 
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeVar
@@ -35,6 +36,7 @@ _READ_RETRIES = {Cause.TOKEN: 4, Cause.SCOPE: 3, Cause.RATE_LIMIT: 5, Cause.SESS
 _RECONNECT_SECONDS = (0.1, 0.4)  # Enough to ride out a server's restart, and little enough to report an outage at once.
 _MOST_RETRIES = 12
 _MOST_WAIT_SECONDS = 30
+_repeatable: ContextVar[Callable[[], bool]] = ContextVar("repeatable", default=lambda: False)
 
 
 @dataclass(eq=False)
@@ -53,6 +55,11 @@ class Retry(Exception):
     """Tells causes of one kind apart, such as two redirects."""
 
 
+def is_repeatable() -> bool:
+    """Whether the request that is being tried would be sent again if its connection broke."""
+    return _repeatable.get()()
+
+
 async def send(
     attempt: Callable[[], Awaitable[Result]],
     is_read: Callable[[], bool] = lambda: True,
@@ -60,10 +67,19 @@ async def send(
 ) -> Result:
     """Run `attempt` until it succeeds or must not be repeated. `sign_in` waits for the user, or raises why not."""
     earlier: list[Retry] = []
+
+    async def try_once() -> Result:
+        outer = _repeatable.get()
+        _repeatable.set(lambda: is_read() and all(each.cause is not Cause.BROKEN_CONNECTION for each in earlier))
+        try:
+            return await attempt()
+        finally:
+            _repeatable.set(outer)
+
     while True:
         try:
             try:
-                return await attempt()
+                return await try_once()
             except Retry as retry:
                 if not await _may_repeat(retry, earlier, is_read()):
                     raise retry.problem from None

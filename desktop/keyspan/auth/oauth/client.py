@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import httpx2
@@ -23,6 +24,7 @@ from keyspan.auth.oauth.errors import explain
 from keyspan.auth.record import Client, Grant, Record
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem, SignInNeeded
+from keyspan.net.private import ServerLocation
 from keyspan.net.route import Route
 from keyspan.net.sdk_transport import Transport
 from keyspan.text import one_line
@@ -43,12 +45,22 @@ class OAuthClient:
     challenge: dict[str, str] | None = None
     """The parameters of the server's Bearer challenge, if one led here."""
     before_send: Callable[[], Awaitable[None]] | None = None
+    is_new_sign_in: bool = False
+
+    @cached_property
+    def _location(self) -> ServerLocation:
+        grant = None if self.is_new_sign_in else self.record.grant
+        return ServerLocation(grant.server_is_private if grant else None)
 
     def http_client(self) -> httpx2.AsyncClient:
         """Return an HTTP client that uses the route, and keeps to public addresses."""
         chosen = [self.server_url, *filter(None, [self.config.entry.issuer])]
         transport = Transport(
-            route=self.route, chosen=chosen, server_headers=self.record.headers, before_send=self.before_send
+            route=self.route,
+            chosen=chosen,
+            server_headers=self.record.headers,
+            location=self._location,
+            before_send=self.before_send,
         )
         return httpx2.AsyncClient(transport=transport, trust_env=False)
 
@@ -143,6 +155,7 @@ class OAuthClient:
             revocation_endpoint=server.revocation_endpoint,
             auth_methods=list(server.token_endpoint_auth_methods_supported),
             client=stored_client(client, (tokens.client or client).token_endpoint_auth_method),
+            server_is_private=self._location.is_private,
         )
 
     async def refresh(self, grant: Grant) -> Grant:

@@ -110,7 +110,7 @@ class Attempt:
                 raise Problem(f"{config.name} needs a key.", action=config.sign_in)
             await self._shared.secrets.unlock()
             if record.way is AuthMethod.CLIENT_CREDENTIALS:
-                client = await oauth.open_client(config, record, self._shared.routing)
+                client = await oauth.open_client(config, record, self._shared.routing, is_new_sign_in=True)
                 record = record.with_grant(await client.client_credentials())
             return await self._confirm_and_store(record, await self._verify(record))
         finally:
@@ -161,7 +161,9 @@ class Attempt:
 
         url = (self.connection.account.endpoint if self.request.need else self._endpoint).url
         challenge = need.challenge if need else None
-        client = await oauth.open_client(self._config, record, shared.routing, server_url=url, challenge=challenge)
+        client = await oauth.open_client(
+            self._config, record, shared.routing, server_url=url, challenge=challenge, is_new_sign_in=True
+        )
         discovery = await client.discover()
         scopes = await client.scopes(discovery)
         self.asked = discovery.authorization_server.issuer, frozenset(scopes)

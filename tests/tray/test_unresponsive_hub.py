@@ -1,0 +1,16 @@
+import psutil
+
+from keyspan.tray.widgets.icons import IconState
+from tests.support.installation import has_ended
+
+
+def test_a_hub_that_is_not_responding_is_shown_and_can_be_restarted(keyspan, app, icon, user):
+    user.sees("Connect a service…")
+    psutil.Process(pid := keyspan.hub_pid()).suspend()
+    app.hub.refresh()
+    user.sees("Keyspan's hub is not responding.")
+    assert icon.state is IconState.STOPPED
+    user.click("Restart Keyspan")
+    user.wait(lambda: app.hub.attached, "a new hub")
+    assert has_ended(pid)
+    assert icon.state is IconState.NORMAL
