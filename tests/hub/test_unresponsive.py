@@ -22,7 +22,7 @@ from tests.support.programs import running
 from tests.support.server import text_result
 from tests.support.waiting import PATIENCE, wait_until
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="It uses signals")
+pytestmark = [pytest.mark.process, pytest.mark.skipif(sys.platform == "win32", reason="It uses signals")]
 
 HUB_THAT_HANGS = """
 import signal, time
