@@ -45,6 +45,7 @@ _SLOW_FIXTURES = {"chromium", "everythings"}
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests whose hub is a thread, less the slow ones")
+    parser.addoption("--sequences", default="4", help="for tests/journeys/test_fault_sequences.py: COUNT or FIRST:END")
 
 
 def pytest_configure():

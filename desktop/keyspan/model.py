@@ -69,6 +69,7 @@ class Outcome(StrEnum):
     ERROR = "error"
     FAILED = "failed"
     NOT_RUN = "did not run"
+    MAY_HAVE_RUN = "may have run"
     CANCELLED = "cancelled"
     WAITING = "waiting for approval"
 

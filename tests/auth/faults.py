@@ -9,13 +9,13 @@ RESOURCE_METADATA = "/.well-known/oauth-protected-resource/mcp"
 MAINTENANCE = HTMLResponse("<h1>Back soon</h1>", 503)
 
 
-async def _hang_up(scope, receive, send):
+async def hang_up(scope, receive, send):
     await send({"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"100")]})
 
 
 def lose_request(_):
     """The provider does nothing, and the client cannot tell."""
-    return _hang_up
+    return hang_up
 
 
 def lose_reply(provider):
@@ -23,9 +23,25 @@ def lose_reply(provider):
 
     def spend(request):
         provider.store.by_refresh_token[request.form["refresh_token"]].spent = True
-        return _hang_up
+        return hang_up
 
     return spend
+
+
+def after_acting(provider, reply=None, delay=0):
+    """The provider handles the request. Then its answer is delayed, or a gateway sends `reply` in its place."""
+
+    async def app(scope, receive, send):
+        held = []
+        await provider.unwatched(scope, receive, lambda message: asyncio.sleep(0, held.append(message)))
+        await asyncio.sleep(delay)
+        if reply:
+            return await reply(scope, receive, send)
+        for message in held:
+            await send(message)
+        return None
+
+    return lambda _: app
 
 
 class Hold:

@@ -119,17 +119,19 @@ async def test_retries_start_within_seconds_and_slow_down(bucky, inner, clock):
     assert (inner.view.state, inner.view.needs_user) == (State.OFFLINE, False)
 
 
-@pytest.mark.parametrize(("lost", "state"), [(1, State.CONNECTED), (2, State.EXPIRED)])
-async def test_an_unanswered_refresh_gets_one_last_try_once_the_token_has_run_out(provider, inner, clock, lost, state):
+@pytest.mark.parametrize(("lost", "sends"), [(1, 2), (2, 3), (5, 6)])
+async def test_an_unanswered_refresh_is_held_back_while_the_token_works_and_then_retried(
+    provider, inner, clock, lost, sends
+):
     await inner.connect(provider)
     provider.fail("refresh_token", lose_request, lost)
-    for seconds, sent in [(HOUR - 200, 1), (190, 1), (20, 2), (600, 2)]:
+    for seconds, sent in [(HOUR - 200, 1), (190, 1), (120, sends), (600, sends)]:
         with own_client(inner.hub, inner.connection):
             await inner.record()
             await clock.run(seconds)
         assert len(provider.seen("refresh_token")) == sent
         await inner.stop()
-    assert inner.view.state is state
+    assert inner.view.state is State.CONNECTED
 
 
 async def test_a_token_with_no_stated_lifetime_is_used_until_it_is_refused(provider, inner, clock):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from keyspan.config.catalog import Catalog, provider_id
@@ -59,8 +61,9 @@ def test_a_file_saved_by_notepad_with_a_pasted_url_is_read(tmp_path):
     ],
 )
 def test_a_mistake_is_named_with_its_file(tmp_path, text, cause):
-    with pytest.raises(Problem, match=f"mine.toml.*{cause}"):
-        read(tmp_path, mine=text)
+    (tmp_path / "mine.toml").write_text(text)
+    (catalog := Catalog(tmp_path)).read()
+    assert re.search(f"mine.toml.*{cause}", str(catalog.mistakes["mine"]))
 
 
 def test_a_provider_that_takes_only_keys_says_so_before_any_tab(keyspan, provider, browser):

@@ -75,14 +75,32 @@ def test_a_rule_may_be_written_in_any_case(config):
         ('url = "https://example.com/mcp"', "", "`connections.work` has no `url`"),
         ("version = 1", "version = 2", "newer Keyspan"),
         ('"deny"', "deny", "line 8"),
+        ('"deny"', '"alow"', "mistake on line 8: 'alow'"),
+        ('= "deny"', '=\xa0"deny"', "on line 8: it holds a no-break space. Type a plain space"),
+        ('"deny"', "“deny”", "on line 8: it holds a left double quotation mark. Type a plain quote"),
+        ('"deny"', '[\n"deny",\n]', "mistake on line 8: ['deny']"),
     ],
 )
 def test_a_mistake_is_named_and_never_written_over(config, old, new, clue):
     config.path.write_text(broken := TYPED.replace(old, new))
     with pytest.raises(Problem) as raised:
-        config.save_settings(proxy="none")
+        config.change("work", space="one")
     assert clue in str(raised.value)
     assert config.path.read_text() == broken
+
+
+def test_a_no_break_space_in_a_comment_or_a_value_is_not_blamed(config):
+    config.path.write_text('# A\xa0note\n[settings]\nca-file = "a\xa0b"\nproxy =\xa0"none"\n')
+    assert "on line 4: it holds a no-break space" in str(config.read().problem)
+
+
+def test_an_edit_leaves_another_connections_mistake_as_it_is(config):
+    config.path.write_text(broken := TYPED.replace('"deny"', '"alow"'))
+    config.save("home", ConnectionConfig(url="https://example.org/mcp"))
+    assert config.path.read_text().startswith(broken.rstrip())
+    assert (list(config.read().connections), list(config.read().mistakes)) == (["home"], ["work"])
+    config.remove("work")
+    assert "alow" not in config.path.read_text()
 
 
 def test_unsetting_a_setting_removes_only_it(config):

@@ -1,7 +1,10 @@
 import time
 
+import pytest
+
 from keyspan.ipc.requests import ChooseSpace, ReadActivity, Revoke, SetRules
 from keyspan.model import Choice, Rule
+from tests.support.assistant import MODERN
 from tests.support.server import text_result
 from tests.support.waiting import wait_until
 
@@ -24,7 +27,7 @@ def test_each_call_is_recorded_with_its_decision_and_outcome(keyspan, spaced, ap
     for name in ("write", "status"):
         assistant.call(name)
 
-    rows = keyspan.json("log")
+    rows = [row for row in keyspan.json("log") if row["assistant"] != "Keyspan"]
 
     assert [(row["space"], row["tool"], row["decision"], row["outcome"]) for row in rows] == [
         ("", "read", "no space", "did not run"),
@@ -75,3 +78,38 @@ def test_the_record_keeps_only_its_newest_rows_and_cuts_long_names(keyspan, add_
     assert [row.tool[:2] for row in rows] == ["11", "10", "09", "08", "07"]
     assert keyspan.ask(ReadActivity(before=rows[-1].id)) == []
     assert max(len(row.tool + row.assistant) for row in rows) < 300
+
+
+def outcomes(keyspan):
+    return [(row.assistant, row.tool, row.outcome) for row in keyspan.ask(ReadActivity()) if row.tool]
+
+
+def test_keyspans_own_calls_are_logged_and_are_not_a_use(keyspan, spaced):
+    keyspan.ask(SetRules("demo", {"spaces": Rule.DENY}))
+    keyspan.ask(ChooseSpace("demo", "s2"))
+    assert outcomes(keyspan) == [("Keyspan", "spaces", "ok")]
+    keyspan.stop_hub()
+    assert keyspan.connection().last_used is None
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("end", ["kill_hub", "stop_hub", "cancel"])
+def test_a_write_whose_outcome_is_unknown_is_logged_as_one_that_may_have_run(keyspan, guarded, end):
+    keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
+    guarded.on["write"] = guarded.ignore
+    call = (assistant := keyspan.assistant("demo", name="Cursor")).start_call("write")
+    guarded.wait_for("write")
+    assert outcomes(keyspan) == []
+
+    assistant.cancel(call) if end == "cancel" else getattr(keyspan, end)()
+
+    assert wait_until(lambda: outcomes(keyspan)) == [("Cursor", "write", "may have run")]
+
+
+def test_a_write_that_could_not_be_sent_is_logged_as_not_run(keyspan, guarded):
+    keyspan.ask(SetRules("demo", {"*": Rule.ALLOW}))
+    (assistant := keyspan.assistant("demo", name="Cursor", version=MODERN)).call("write")
+    guarded.stop()
+    assistant.request("tools/call", {"name": "read"})  # The hub has now seen its connections close.
+    assistant.request("tools/call", {"name": "write"})
+    assert outcomes(keyspan)[::2] == [("Cursor", "write", "did not run"), ("Cursor", "write", "ok")]

@@ -36,7 +36,7 @@ async def test_an_idle_hub_goes_but_not_while_a_client_is_attached(keyspan, monk
     monkeypatch.setattr(os, "environ", dict(os.environ))
     hub = Hub(keyspan.home, Limits(idle=0.05, clock_check=0.01))
     hub.bridges = 1
-    running = asyncio.create_task(scheduler.run_scheduler(hub, scheduler.lock_identity()))
+    running = asyncio.create_task(scheduler.run_scheduler(hub))
     assert not (await asyncio.wait([running], timeout=0.3))[0]
     hub.bridges = 0
     await asyncio.wait_for(running, PATIENCE)

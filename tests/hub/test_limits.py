@@ -4,12 +4,15 @@ import functools
 import threading
 import zlib
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from keyspan.ipc.frames import MAX_MESSAGE
+from keyspan.ipc.requests import Role, SetRules
 from keyspan.mcp.protocol import TOO_LARGE, TOO_MANY
-from tests.support.assistant import assert_works, error_of, text_from
+from keyspan.model import Choice, Rule
+from tests.support.assistant import assert_works, error_of, text_from, text_of
 from tests.support.random_json import nested
 from tests.support.server import EVENTS, JSON, encoded, text_result, tool
 from tests.support.waiting import PATIENCE, wait_until
@@ -191,3 +194,29 @@ def test_a_batch_is_limited_in_requests_and_in_the_size_of_its_answers(relay, se
         assert assistant.next_unclaimed()["error"]["code"] == TOO_MANY
     assistant.send([{"jsonrpc": "2.0", "id": number, "method": "large"} for number in range(3)])
     assert [answer.get("error", {}).get("code") for answer in assistant.next_unclaimed()] == [None, None, TOO_LARGE]
+
+
+@pytest.mark.parametrize(
+    "bulk",
+    [lambda: b"[%b1]" % (b"1," * (30 << 20)), lambda: b'"%b"' % (b"x" * (60 << 20))],
+    ids=["small values", "one text"],
+)
+def test_a_huge_call_gets_its_prompt_in_bounded_memory(relay, server, bulk):
+    Path(f"/proc/{relay.keyspan.hub_pid()}/clear_refs").write_text("5")  # Forget other tests' peak.
+    assistant, approver = relay.assistant(server), relay.keyspan.control(Role.TRAY)
+    relay.keyspan.ask(SetRules(relay.name(server), {"work": Rule.ASK}))
+    arguments = b'{"purge":false,"rows":%b,"purge":true}' % bulk()
+    params = b'{"name":"work","arguments":%b}' % arguments
+    assistant.send_raw(b'{"jsonrpc":"2.0","id":"big","method":"tools/call","params":%b}\n' % params)
+
+    shown = {each.path: each.value for each in approver.answer(Choice.DENY).arguments}
+
+    assert shown["purge"] == "true"
+    assert "more characters are not shown" in shown["rows"]
+    assert "denied" in text_of(assistant.next_unclaimed()["result"])
+    assert relay.peak_memory() < 600
+
+
+def test_a_call_with_countless_arguments_is_refused(relay, server):
+    assert "10,000 arguments" in text_of(relay.assistant(server).call("work", dict.fromkeys(map(str, range(10_001)))))
+    assert server.seen("work") == []

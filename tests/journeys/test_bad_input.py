@@ -55,7 +55,7 @@ def test_an_unknown_name_gets_the_nearest_known_one(keyspan, provider):
 
 @pytest.mark.parametrize(
     ("mistake", "clue"),
-    [("[connections.other\n", "line"), ("[connections.other]\nurl = 5\n", "url"), ("[setings]\n", "setings")],
+    [("[connections.other\n", "line"), ("[settings.proxy]\n", "proxy"), ("[setings]\n", "setings")],
     ids=["syntax", "type", "spelling"],
 )
 def test_a_mistake_in_the_config_is_located_and_the_file_is_left_alone(keyspan, provider, browser, mistake, clue):

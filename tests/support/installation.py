@@ -156,7 +156,7 @@ class Installation:
     def stop_hub(self):
         if pid := self._serving_pid():
             with suppress(HubDown), Client(start=False) as client:
-                client.submit(Stop())
+                client.submit(Stop(force=True))
                 client.closed.result(PATIENCE)
             wait_until(lambda: pid == os.getpid() or has_ended(pid), "the hub to stop")
         if self._hub_thread:
@@ -168,6 +168,10 @@ class Installation:
         assert pid, "No hub is running"
         psutil.Process(pid).kill()
         wait_until(lambda: has_ended(pid), "the hub to die")
+
+    def fill_disk(self, full=True):
+        """Let the hub's process write nothing to any file, or else anything again. Linux only."""
+        psutil.Process(self.hub_pid()).rlimit(psutil.RLIMIT_FSIZE, (0 if full else -1, -1))
 
     def log(self):
         return "".join(path.read_text() for path in sorted(self.home.glob("logs/hub.log*")))

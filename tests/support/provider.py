@@ -131,7 +131,7 @@ class WatchedProvider(Provider):
         return await super().verify_token(token)
 
     def app(self):
-        inner = super().app(**self._http)
+        self.unwatched = inner = super().app(**self._http)
 
         async def watched(scope, receive, send):
             if scope["type"] != "http":

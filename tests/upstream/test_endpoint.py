@@ -161,3 +161,12 @@ def test_a_web_page_is_said_not_to_be_an_mcp_server(relay, server, status):
     message = error_of(relay.bridge(server).start("tools/list"))["message"]
     assert "does not answer as an MCP server" in message
     assert "Check the URL" in message
+
+
+def test_only_the_answer_with_the_requests_id_is_taken_from_a_json_reply(relay, server, version):
+    other = {"jsonrpc": "2.0", "id": 999, "result": text_result("someone else's")}
+    assistant = relay.assistant(server, version)
+    server.on["work"] = lambda exchange: exchange.reply(200, [other, exchange.result(text_result("mine"))])
+    assert text_from(assistant.start_call("work")) == "mine"
+    server.on["work"] = lambda exchange: exchange.reply(200, other)
+    assert "without answering" in error_of(assistant.start_call("work"))["message"]

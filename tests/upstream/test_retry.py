@@ -124,3 +124,9 @@ class TestWithOAuth:
         calls = self.refuse(provider, {}, lambda _: not provider.store.refreshes)
         assert not assistant.call("add_note", NOTE).get("isError")
         assert (len(calls), provider.store.refreshes) == (2, 1)
+
+    def test_a_token_that_expires_between_a_tools_own_401_and_the_probe_is_no_proof(self, provider, assistant):
+        calls = self.refuse(provider, {}, lambda request: b"add_note" in request.body)
+        provider.fail("tools/list", lambda _: provider.store.expire_access_tokens(), times=1)
+        assert "may have run" in error_of(assistant.start_call("add_note", NOTE))["message"]
+        assert len(calls) == 1

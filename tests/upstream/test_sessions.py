@@ -171,3 +171,21 @@ def test_a_tool_that_fails_with_a_lost_sessions_error_runs_once(relay, server):
     error = error_of(relay.assistant(server).start_call("work"))
     assert len(server.seen("work")) == 1
     assert error == {"code": -32000, "message": "The payment session was declined"}
+
+
+@pytest.mark.slow
+def test_an_idle_session_keeps_reconnecting_through_a_503_and_shows_offline_meanwhile(relay, server):
+    assistant = relay.assistant(server)
+    server.stream()
+    server.on["initialize"] = lambda exchange: exchange.reply(503)
+    server.stop()
+    server.start()
+    server.wait_for("initialize", 2)
+    wait_until(lambda: "503" in relay.keyspan.connection(relay.name(server)).detail, "the outage to show")
+    assert relay.keyspan.connection(relay.name(server)).state == "offline"
+
+    del server.on["initialize"]
+
+    server.stream(2).notify("notifications/message")
+    assistant.notified("notifications/message")
+    assert relay.keyspan.connection(relay.name(server)).state == "connected"

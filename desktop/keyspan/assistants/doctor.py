@@ -127,7 +127,7 @@ def _repairs(file: ConfigFile, status: Snapshot | None, found: Iterable[_Finding
 def _may_exist(target: str, status: Snapshot | None) -> bool:
     if status is None or status.problem:  # While config.toml has a mistake, the list is not to be trusted.
         return True
-    return target == ALL or "://" in target or any(found.name == target for found in status.connections)
+    return target == ALL or "://" in target or target in (*status.unusable, *(each.name for each in status.connections))
 
 
 def _fault(entry: Entry) -> str:

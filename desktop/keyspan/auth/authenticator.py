@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from keyspan import background
@@ -13,8 +14,9 @@ from keyspan.auth.refresh import TokenRefresher
 from keyspan.auth.secrets.store import SecretStore
 from keyspan.auth.state import Event, SignInState, Status
 from keyspan.config.resolve import ResolvedConnection
-from keyspan.errors import Locked, NeedsUser, Problem, Refused, SignInNeeded, missing_scope
+from keyspan.errors import Locked, NeedsUser, Problem, Refused, SignInNeeded, Unavailable, missing_scope
 from keyspan.ipc.views import Revocation
+from keyspan.limits import Limits
 from keyspan.model import AuthMethod, Secrets
 from keyspan.net.auth import Challenge, RequestAuth
 from keyspan.net.route import Routing
@@ -34,16 +36,16 @@ class Authenticator:
         config: Callable[[], ResolvedConnection],
         store: SecretStore,
         routing: Routing,
+        limits: Limits,
         on_change: Callable[[], None],
         log: Callable[[str], None],
     ) -> None:
-        self.refusal: NeedsUser | None = None
-        """Set while the server refuses a credential that Keyspan has no reason to drop."""
         self._config = config
         self._routing = routing
+        self._limits = limits
         self._on_change = on_change
         self._cache = CredentialCache(config, store, self.invalidate)
-        self._refresher = TokenRefresher(self._cache, routing, self.invalidate, log)
+        self._refresher = TokenRefresher(self._cache, store, routing, self.invalidate, log)
         self._auth = RequestAuth()
         self._good_until = 0.0
         self._refused_tokens = 0
@@ -56,8 +58,9 @@ class Authenticator:
 
     @property
     def locked(self) -> Locked | None:
-        """Why the credentials could not be read, when they last could not."""
-        return self._cache.locked
+        """Why the credentials could not be read, or a refresh that is due could not be stored."""
+        held_back = self._refresher.problem
+        return self._cache.locked or (held_back if isinstance(held_back, Locked) else None)
 
     @property
     def unsaved(self) -> Locked | None:
@@ -69,10 +72,14 @@ class Authenticator:
         """Why the last refresh failed, if it did."""
         return self._refresher.problem
 
+    @refresh_problem.setter
+    def refresh_problem(self, problem: Problem | None) -> None:
+        self._refresher.problem = problem
+
     @property
-    def needs_keychain(self) -> bool:
-        """Whether it is signed in with credentials that have yet to be read."""
-        return self._cache.in_memory is None and self.state.status is Status.ACTIVE
+    def awaits_keychain(self) -> bool:
+        """Whether it is signed in, and its credentials have yet to be read or were last found locked."""
+        return (self._cache.in_memory is None or bool(self.locked)) and self.state.status is Status.ACTIVE
 
     async def authorize(self, method: str, url: str) -> RequestAuth:
         """Return what an HTTP request should carry, after refreshing a token that has expired."""
@@ -83,9 +90,8 @@ class Authenticator:
         auth.worked = True
         if auth is self._auth:
             self._refused_tokens = 0
-            if self.refusal:
-                self.refusal = None
-                self.invalidate()
+            if self.state.refusal:
+                self._cache.update_state_soon(refusal="")
 
     async def rejected(self, auth: RequestAuth, challenge: Challenge) -> None:
         """Get a new token in place of `auth`, or raise why there is none."""
@@ -100,11 +106,11 @@ class Authenticator:
             raise self._refuse(Refused("The server refused the key.", action=config.sign_in))
         if not record.grant or self.state.has_ended:
             if self.state.status is Status.OPEN and not config.provider.tools.open:
-                await self.update_state(Event.REFUSED)
+                self._cache.update_state_soon(Event.REFUSED)
             raise self._needs_sign_in(challenge)
         if not auth.worked and not self._refresher.problem and not self._may_try_another_token():
             raise self._refuse(self._needs_sign_in(challenge, "The server refuses even a new token."))
-        await self._refresher.refresh()
+        await self._wait_for_refresh()
         if self.state.has_ended and not config.provider.tools.open:
             self.check_not_revoked()
             raise self._needs_sign_in(challenge)
@@ -122,7 +128,15 @@ class Authenticator:
 
     def note_keychain(self, locked: Locked | None) -> None:
         """Note whether the keychain is locked, without trying to read from it."""
-        self._cache.locked = locked if self.needs_keychain else None
+        self._cache.locked = locked if self.awaits_keychain and self._cache.in_memory is None else None
+        if not locked and self.locked:
+            self._refresher.reset()
+            self.invalidate()
+
+    async def flush(self) -> Locked | None:
+        """Try to store a token that is in memory only. Return why it still is."""
+        await self._cache.flush()
+        return self.unsaved
 
     async def update_state(self, event: Event | None = None, **fields: Any) -> None:
         """Change the sign-in's stored state."""
@@ -148,7 +162,7 @@ class Authenticator:
             await self._cache.record()
             self._locked_at = 0
             if time.time() >= self.due(in_use):
-                await self._refresher.refresh()
+                await self._refresher.refresh_early()
 
     async def record_for(self, config: ResolvedConnection) -> Record:
         """Return the record that a sign-in with this configuration starts from."""
@@ -200,7 +214,8 @@ class Authenticator:
 
     async def revoke(self, *, forget: bool) -> Revocation:
         """End the sign-in, here at once and then at the provider. `forget` also deletes a client's own secrets."""
-        await self.update_state(Event.REVOKED, scopes=[], used=True)
+        with suppress(Locked):  # It holds in memory, and a full disk must not keep the provider from being told.
+            await self.update_state(Event.REVOKED, scopes=[], used=True)
         async with self._refresher.lock:
             try:
                 record = await self._cache.stored()
@@ -211,12 +226,14 @@ class Authenticator:
                 blocked = f"{self._config().name} is now blocked here, but the server could not be told."
                 return Revocation(complete=False, message=f"{blocked} {locked.what} {advice}")
             outcome = await self.revoke_at_provider(record)
-            try:
-                deleted = await self._cache.replace(record.signed_out() if record and not forget else None, None)
-            except Locked:
-                deleted = await self._cache.replace(None, None)
+            later = " The keychain is locked, so its entries will go once it is unlocked."
+            for kept in (record.signed_out() if record and not forget else None, None):
+                try:
+                    later = "" if await self._cache.replace(kept, None) else later
+                    break
+                except Locked as locked:
+                    later = later if kept else f" Its stored entries will go later: {locked.what}"
         self._reset()
-        later = "" if deleted else " The keychain is locked, so its entries will go once it is unlocked."
         return Revocation(complete=outcome.complete, message=outcome.message + later)
 
     async def revoke_at_provider(self, record: Record | None) -> Revocation:
@@ -245,9 +262,9 @@ class Authenticator:
         record = await self._cache.record()
         if not self.state.has_ended:
             if (record.way is AuthMethod.CLIENT_CREDENTIALS and not record.grant) or time.time() >= record.expires_at:
-                await self._refresher.refresh()
+                await self._wait_for_refresh()
             elif time.time() >= self._refresh_time(record):
-                self._refresher.refresh.start()
+                self._refresher.refresh_early.start()
         self.check_not_revoked()
         record, config = self._cache.in_memory or record, self._config()
         if not self.state.has_ended:
@@ -258,9 +275,16 @@ class Authenticator:
             raise self._needs_sign_in(None)
         if (auth.headers, auth.url_key) != (self._auth.headers, self._auth.url_key):
             # A stored token was verified at sign-in; only one that replaces another has yet to be accepted.
-            auth.worked = not self._auth.secrets and not self.refusal
+            auth.worked = not self._auth.secrets and not self.state.refusal
             self._auth = auth
         return self._auth
+
+    async def _wait_for_refresh(self) -> None:
+        try:
+            await background.join(self._refresher.refresh.start(), self._limits.reply)
+        except TimeoutError:
+            what = "The provider is slow to renew the sign-in, so the request did not run."
+            raise Unavailable(what, "Keyspan is still waiting for it. Try again soon.") from None
 
     def _refresh_time(self, record: Record) -> float:
         return max(record.refresh_at, self._refresher.earliest(record)) if record.is_renewable else math.inf
@@ -274,8 +298,7 @@ class Authenticator:
         return True
 
     def _refuse(self, refusal: NeedsUser) -> NeedsUser:
-        self.refusal = refusal
-        self.invalidate()
+        self._cache.update_state_soon(refusal=refusal.what)
         return refusal
 
     def _needs_sign_in(self, challenge: Challenge | None, what: str = "") -> NeedsUser:
@@ -286,6 +309,6 @@ class Authenticator:
         return Refused(what, action=config.sign_in)
 
     def _reset(self) -> None:
-        self.refusal, self._refused_tokens = None, 0
+        self._refused_tokens = 0
         self._refresher.reset()
         self.invalidate()

@@ -82,6 +82,12 @@ class CredentialCache:
         self._on_change()
         await self._store.index.save()
 
+    def update_state_soon(self, event: Event | None = None, **fields: Any) -> None:
+        """Change the sign-in's state at once, and save it in the background."""
+        self._set_state(event, fields)
+        self._on_change()
+        background.start(self._store.index.save())
+
     async def replace(
         self, record: Record | None, event: Event | None, on_switch: Callable[[], None] = lambda: None, **fields: Any
     ) -> bool:
@@ -94,7 +100,7 @@ class CredentialCache:
             on_switch()
             self._stored, self._is_loaded = record, True
             self.locked = self.unsaved = None
-            self._set_state(event, fields)
+            self._set_state(event, fields | {"refusal": ""})
             self._on_change()
 
         self._saving.cancel()

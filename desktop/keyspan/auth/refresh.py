@@ -4,13 +4,15 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from keyspan import background
 from keyspan.auth import oauth
 from keyspan.auth.credentials import CredentialCache
 from keyspan.auth.record import ClientRejected, Grant, Record
+from keyspan.auth.secrets.store import SecretStore
 from keyspan.auth.state import Event, Status
-from keyspan.errors import MayHaveRun, Problem, Refused, SignInNeeded, Unavailable
+from keyspan.errors import Locked, MayHaveRun, Problem, Refused, SignInNeeded, Unavailable
 from keyspan.model import AuthMethod
 from keyspan.net.route import Routing
 
@@ -22,7 +24,12 @@ class TokenRefresher:
     """Gets new tokens, and backs off while the provider is unavailable."""
 
     def __init__(
-        self, cache: CredentialCache, routing: Routing, on_change: Callable[[], None], log: Callable[[str], None]
+        self,
+        cache: CredentialCache,
+        store: SecretStore,
+        routing: Routing,
+        on_change: Callable[[], None],
+        log: Callable[[str], None],
     ) -> None:
         self.lock = asyncio.Lock()
         """Held by whoever changes the record."""
@@ -30,7 +37,10 @@ class TokenRefresher:
         """Why the last refresh failed, if it did."""
         self.refresh = background.Shared(self._refresh)
         """Ends with a new token, or with the sign-in ended. A caller that gives up does not stop it."""
+        self.refresh_early = background.Shared(self._refresh_early)
+        """The same while the access token still works, so only if the new tokens can be stored."""
         self._cache = cache
+        self._store = store
         self._routing = routing
         self._on_change = on_change
         self._log = log
@@ -40,7 +50,7 @@ class TokenRefresher:
 
     def earliest(self, record: Record) -> float:
         """Return when the next refresh may start. A token that got no reply is held back while the old one works."""
-        retry_at = self._failed_at + self._pause(300) if self.problem else 0
+        retry_at = self._failed_at + self._pause(30 if isinstance(self.problem, Locked) else 300) if self.problem else 0
         return max(retry_at, record.expires_at if self._unanswered(record) else 0)
 
     def reset(self) -> None:
@@ -53,8 +63,20 @@ class TokenRefresher:
         async with self.lock:
             await self._cache.flush()
 
+    async def _refresh_early(self) -> None:
+        record = await self._cache.record()
+        try:
+            await self._store.check_writable()
+        except Locked as locked:
+            self._note_failure(locked)
+        else:
+            if self._cache.in_memory == record and time.time() >= self.earliest(record):
+                await self.refresh()
+
     async def _refresh(self) -> None:
         record = await self._cache.record()
+        if isinstance(self.problem, Locked):  # That held back only an early refresh.
+            self.reset()
         if self.problem and (wait := self._failed_at + self._pause(_CALLS_WAIT_SECONDS) - time.time()) > 0:
             if wait > _CALLS_WAIT_SECONDS and self._failed_at <= time.time():
                 raise self.problem
@@ -64,19 +86,27 @@ class TokenRefresher:
                 raise Refused("The connection has been removed, or the hub is stopping.", "The request did not run.")
             if self._cache.in_memory != record or self._cache.state.has_ended:
                 return
-            is_client = record.way is AuthMethod.CLIENT_CREDENTIALS
-            try:
-                grant = await (self._use_client_credentials if is_client else self._use_refresh_token)(record)
-            except SignInNeeded as refusal:
-                self.reset()
-                self._log(f"sign-in ended: {refusal.what}")
-                await self._cache.update_state(Event.REFUSED)
-            except Problem as problem:
-                raise self._failed(problem) from None
-            else:
-                self.reset()
-                await self._cache.rotate(record.with_grant(grant))
-                self._log("token renewed")
+            with self._store.hub_lock.refreshing():
+                await self._replace_tokens(record)
+
+    async def _replace_tokens(self, record: Record) -> None:
+        is_client = record.way is AuthMethod.CLIENT_CREDENTIALS
+        try:
+            grant = await (self._use_client_credentials if is_client else self._use_refresh_token)(record)
+        except SignInNeeded as refusal:
+            self.reset()
+            self._log(f"sign-in ended: {refusal.what}")
+            await self._update_state(Event.REFUSED)
+        except Problem as problem:
+            raise self._failed(problem) from None
+        else:
+            self.reset()
+            await self._cache.rotate(record.with_grant(grant))
+            self._log("token renewed")
+
+    async def _update_state(self, event: Event | None = None, **fields: int) -> None:
+        with suppress(Locked):  # It holds in memory, and a full disk must not keep a call from its token.
+            await self._cache.update_state(event, **fields)
 
     async def _use_client_credentials(self, record: Record) -> Grant:
         try:
@@ -90,11 +120,11 @@ class TokenRefresher:
         cache, unanswered, before = self._cache, self._unanswered(record), self._cache.state
         if not record.grant or not record.grant.refresh_token:
             raise SignInNeeded("The token has run out, and the provider gave no way to renew it.")
-        if unanswered >= (2 if cache.config().provider.tokens.resend_refresh else 1):
+        if unanswered and not cache.config().provider.tokens.resend_refresh:
             raise SignInNeeded("A renewal got no reply, and repeating it would count as a replay.")
 
         async def note_sending() -> None:
-            await cache.update_state(unanswered=unanswered + 1, unanswered_generation=record.generation)
+            await self._update_state(unanswered=unanswered + 1, unanswered_generation=record.generation)
 
         client = await oauth.open_client(cache.config(), record, self._routing, before_send=note_sending)
         try:
@@ -102,27 +132,27 @@ class TokenRefresher:
         except Problem as problem:
             if not isinstance(problem, MayHaveRun) and cache.state != before:  # The provider did not use the token.
                 generation = before.unanswered_generation
-                await cache.update_state(unanswered=before.unanswered, unanswered_generation=generation)
+                await self._update_state(unanswered=before.unanswered, unanswered_generation=generation)
             raise
 
     def _unanswered(self, record: Record) -> int:
         """Return how often this refresh token has been sent with no reply."""
         state = self._cache.state
-        if not state.unanswered or state.unanswered_generation < record.generation:
-            return 0
-        return state.unanswered if state.unanswered_generation == record.generation else 2
+        return state.unanswered if state.unanswered_generation >= record.generation else 0
 
     def _failed(self, cause: Problem) -> Problem:
         what = f"The sign-in could not be renewed. {cause.what}"
-        if isinstance(cause, Unavailable):
-            advice = "Try again." if isinstance(cause, MayHaveRun) else cause.advice
-            self.problem = outage = Unavailable(what, f"You are still signed in. {advice}".strip(), cause.action)
-            outage.retry_after = cause.retry_after
-        else:
-            self.problem = Refused(what, cause.advice, cause.action)
-        self._failures, self._failed_at = self._failures + 1, time.time()
+        if not isinstance(cause, Unavailable):
+            return self._note_failure(Refused(what, cause.advice, cause.action))
+        advice = "Try again." if isinstance(cause, MayHaveRun) else cause.advice
+        outage = Unavailable(what, f"You are still signed in. {advice}".strip(), cause.action)
+        outage.retry_after = cause.retry_after
+        return self._note_failure(outage)
+
+    def _note_failure(self, problem: Problem) -> Problem:
+        self.problem, self._failures, self._failed_at = problem, self._failures + 1, time.time()
         self._on_change()
-        return self.problem
+        return problem
 
     def _pause(self, longest: float) -> float:
         asked = self.problem.retry_after if isinstance(self.problem, Unavailable) else 0

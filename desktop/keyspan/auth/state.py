@@ -61,6 +61,8 @@ class SignInState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     """When the client registration that the grant belongs to lapses."""
     declined_at: float = 0
     """When the user last denied or abandoned a sign-in."""
+    refusal: str = ""
+    """Why the server last refused credentials that Keyspan has no reason to drop, until it accepts them."""
     used: bool = False
     """Whether first use, during which an assistant may open a sign-in tab, is over."""
     unanswered: int = 0

@@ -101,12 +101,13 @@ def start() -> None:
 
 
 @hub.command()
-def stop() -> None:
+@click.option("--force", is_flag=True, help="Stop even if that loses a token or activity that cannot be stored.")
+def stop(force: bool) -> None:
     """Stop the hub, and return once it has stopped. An assistant's next request starts it again."""
     from keyspan.ipc.stopping import stop_hub
 
     with spinner("Stopping the hub"):
-        outcome = stop_hub()
+        outcome = stop_hub(force=force)
     say(outcome)
 
 

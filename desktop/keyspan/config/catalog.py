@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from keyspan.config.documents import Table, convert, mistake, parse_toml
+from keyspan.config.documents import Document, Table
 from keyspan.errors import Problem
 from keyspan.ipc.views import Scope
 from keyspan.model import AuthMethod
@@ -116,42 +117,61 @@ class Provider(Table, frozen=True, kw_only=True):
 
 
 UNLISTED = Provider()
+NO_PROVIDER = "none"
+"""Chosen as a connection's provider, it keeps every entry from applying."""
 
 
 class Catalog:
     """The shipped entries and the user's own, which replace those of the same id."""
 
     def __init__(self, own_folder: Path) -> None:
+        self.own: set[str] = set()
+        self.mistakes: dict[str, Problem] = {}
+        """By id. Such an entry has only its URL, if that, so that the connections that it is for can be found."""
         self._folders = (RESOURCES / "providers", own_folder)
         self._stamp: object = None
         self._providers: dict[str, Provider] = {}
 
     def read(self) -> dict[str, Provider]:
         """Return the entries by id. It is the same object until a file changes."""
-        paths = [
-            path for folder in self._folders for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")) if path.is_file()
-        ]
-        stamp = [(path, (status := path.stat()).st_mtime_ns, status.st_size) for path in paths]
+        stamp = []
+        for path in (path for folder in self._folders for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))):
+            with suppress(OSError):
+                stamp += [(path, (status := path.stat()).st_mtime_ns, status.st_size)] if path.is_file() else []
         if stamp != self._stamp:
-            self._providers = {path.stem.lower(): _load(path) for path in paths}
-            self._stamp = stamp
+            self._providers, self.mistakes, self._stamp = {}, {}, stamp
+            self.own = {path.stem.lower() for path, *_ in stamp if path.parent == self._folders[1]}
+            for path, *_ in stamp:
+                self._providers[path.stem.lower()] = self._load(path)
         return self._providers
+
+    def _load(self, path: Path) -> Provider:
+        name = path.stem.lower()
+        text = ""
+        try:
+            document = Document(path, text := read_text(path))
+            provider = document.convert(document.tables, Provider)
+            try:
+                return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
+            except Problem as problem:
+                raise document.mistake(*([str(problem), "url"] if provider.url else ["it has no `url`."])) from None
+        except Problem as problem:
+            self.mistakes[name] = problem
+            written = re.search(r"""(?m)^\s*url\s*=\W*(http[^\s"'”’]+)""", text)
+            return Provider(title=path.stem, url=written[1] if written else self._providers.get(name, UNLISTED).url)
 
 
 def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) -> str | None:
-    """Return the entry that applies to a connection: the one chosen, or else the last with its URL."""
+    """Return the entry that applies to a connection: the one chosen, or else the last with its URL.
+
+    A query only narrows what a server offers, so an entry without one applies whatever the connection's is.
+    """
     if chosen is None:
-        return next((name for name, entry in reversed(providers.items()) if same_server(entry.url, url)), None)
-    if chosen.lower() not in providers:
+        entries = [(name, entry.url) for name, entry in reversed(providers.items()) if entry.url]
+        spellings = url, url.partition("?")[0]
+        return next((name for each in spellings for name, other in entries if same_server(other, each)), None)
+    if chosen.lower() not in (*providers, NO_PROVIDER):
         raise Problem(
             f"There is no provider '{one_line(chosen)}'.{suggestion(chosen, providers)}", "See: keyspan providers"
         )
-    return chosen.lower()
-
-
-def _load(path: Path) -> Provider:
-    provider = convert(parse_toml(read_text(path), path), Provider, path)
-    try:
-        return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
-    except Problem as problem:
-        raise mistake(path, str(problem) if provider.url else "it has no `url`.") from None
+    return chosen.lower() if chosen.lower() in providers else None

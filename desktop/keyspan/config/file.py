@@ -1,15 +1,15 @@
 """config.toml: settings, connections and rules. It holds no secret, and users may edit it while the hub runs."""
 
+import difflib
 import os
 from collections.abc import MutableMapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
-from keyspan.config.documents import VERSION, Table, convert, mistake, parse_toml
+from keyspan.config.documents import VERSION, Document, Table
 from keyspan.errors import Problem
 from keyspan.model import AuthMethod, Rule
 from keyspan.storage.files import read_text
@@ -64,10 +64,12 @@ class ConnectionConfig(Table, frozen=True, kw_only=True):
 
 
 class Config(msgspec.Struct, frozen=True):
-    """The whole file."""
+    """The whole file. A connection with a mistake is in `mistakes`; with a `problem`, nothing else is known."""
 
     settings: Settings = Settings()
     connections: dict[str, ConnectionConfig] = {}
+    mistakes: dict[str, Problem] = {}
+    problem: Problem | None = None
 
 
 class _Outline(Table, frozen=True, kw_only=True):
@@ -92,73 +94,113 @@ class ConfigFile:
         try:
             status = os.stat(self._name)
             stamp: object = (status.st_mtime_ns, status.st_size, status.st_ino)
-        except FileNotFoundError:
-            stamp = None
+        except OSError as error:
+            stamp = None if isinstance(error, FileNotFoundError) else error.errno
         if stamp != self._stamp:
-            text = read_text(self.path) if stamp else _EMPTY
-            if text != self._text:
-                self._text, self._config, self._document = text, self._parse(text), None
+            try:
+                text = read_text(self.path) if stamp else _EMPTY
+                if text != self._text or self._config.problem:
+                    self._text, self._config, self._document = text, self._parse(text), None
+            except Problem as problem:
+                self._config = Config(problem=problem)
             self._stamp = stamp
         return self._config
 
     def save_settings(self, **changes: str | None) -> None:
         """Change settings. None unsets one."""
-        config = self.read()
+        config = self._editable()
         self._write(replace(config, settings=replace(config.settings, **changes)))
 
     def save(self, name: str, entry: ConnectionConfig) -> None:
         """Add or replace a connection."""
-        config = self.read()
+        config = self._editable(name)
         self._write(replace(config, connections=config.connections | {name: entry}))
 
     def change(self, name: str, **changes: Any) -> None:
         """Change some of a connection's keys, if it is still there."""
-        if entry := self.read().connections.get(name):
+        if entry := self.entry(name):
             self.save(name, replace(entry, **changes))
+
+    def entry(self, name: str) -> ConnectionConfig | None:
+        """Return a connection's entry, if it is there. Raises if it has a mistake."""
+        return self._editable(name).connections.get(name)
 
     def remove(self, name: str) -> None:
         """Delete a connection."""
+        config = self._editable()
+        connections = {key: each for key, each in config.connections.items() if key != name}
+        self._write(Config(config.settings, connections, {k: v for k, v in config.mistakes.items() if k != name}))
+
+    def check_writable(self) -> None:
+        """Raise if a change could not be saved now, by writing the file again as it is."""
+        self._editable()
+        self._replace(self._text)
+
+    def _editable(self, name: str = "") -> Config:
         config = self.read()
-        self._write(replace(config, connections={key: each for key, each in config.connections.items() if key != name}))
+        if mistake := config.problem or config.mistakes.get(name):
+            raise mistake.with_traceback(None)
+        return config
 
     def _parse(self, text: str) -> Config:
-        outline = convert(parse_toml(text, self.path), _Outline, self.path)
-        connections = {}
+        document = Document(self.path, text)
+        outline = document.convert(document.tables, _Outline)
+        connections, mistakes = {}, {}
         for name, table in outline.connections.items():
-            entry = convert(table, ConnectionConfig, self.path, "connections", name)
             try:
-                entry.check()
-                connections[check_name(name)] = replace(entry, url=check_url(entry.url))
+                connections[name] = _connection(document, name, table)
             except Problem as problem:
-                raise mistake(self.path, f"in [connections.{name}], {problem}") from None
-        return Config(convert(outline.settings, Settings, self.path, "settings"), connections)
+                mistakes[name] = problem
+        for name in list(mistakes):  # Rules under a misspelt name would otherwise silently not hold.
+            if not isinstance(table := outline.connections[name], dict) or "url" not in table:
+                for meant in difflib.get_close_matches(name, connections, n=1, cutoff=0.8):
+                    mistakes[meant] = mistakes[name]
+                    del connections[meant]
+        return Config(document.convert(outline.settings, Settings, "settings"), connections, mistakes)
 
     def _write(self, wanted: Config) -> None:
-        if wanted == self._config:
+        if (tables := _tables(wanted)) == (before := _tables(self._config)):
             return
         import tomlkit  # Slow to import, and most runs only read.
 
         document, self._document = self._document or tomlkit.parse(self._text), None
-        _merge(document, msgspec.to_builtins(self._config), msgspec.to_builtins(wanted))
+        _merge(document, before, tables)
         text = tomlkit.dumps(document)
-        self._check_reads_back(text, wanted)
+        try:
+            written = self._parse(text)
+        except Problem:
+            written = Config()
+        if _tables(written) != tables:  # tomlkit misplaces a new table if its parent is written with dotted keys.
+            raise Problem(
+                f"Keyspan cannot make that change in {self.path} as it is laid out, so nothing was changed.",
+                "Give each connection a [connections.NAME] heading, in place of dotted keys.",
+            )
+        self._replace(text)
+        self._text, self._config = text, written
+        self._document = document if len(text) > _LONG_FILE else None
+
+    def _replace(self, text: str) -> None:
         try:
             replace_file(self.path, text.encode())
         except OSError as error:
             raise Problem(f"{self.path} cannot be written: {error.strerror}.", "Nothing was changed.") from None
-        self._text, self._config = text, wanted
-        self._document = document if len(text) > _LONG_FILE else None
         self._stamp = ()  # Two writes can share a time, a size and an inode.
 
-    def _check_reads_back(self, text: str, wanted: Config) -> None:
-        """Refuse a bad edit: tomlkit misplaces a new table if its parent is written with dotted keys."""
-        with suppress(Problem):
-            if self._parse(text) == wanted:
-                return
-        raise Problem(
-            f"Keyspan cannot make that change in {self.path} as it is laid out, so nothing was changed.",
-            "Give each connection a [connections.NAME] heading, in place of dotted keys.",
-        )
+
+def _connection(document: Document, name: str, table: object) -> ConnectionConfig:
+    entry = document.convert(table, ConnectionConfig, "connections", name)
+    try:
+        check_name(name)
+        entry.check()
+    except Problem as problem:
+        raise document.mistake(f"in [connections.{name}], {problem}", "connections", name) from None
+    return replace(entry, url=check_url(entry.url))
+
+
+def _tables(config: Config) -> dict[str, Any]:
+    """Return a configuration as TOML tables. One with a mistake stands as an empty table, so no edit touches it."""
+    connections: dict[str, Any] = {name: {} for name in config.mistakes} | msgspec.to_builtins(config.connections)
+    return {"settings": msgspec.to_builtins(config.settings), "connections": connections}
 
 
 def _merge(table: MutableMapping[str, Any], before: dict[str, Any], wanted: dict[str, Any]) -> None:

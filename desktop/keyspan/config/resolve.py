@@ -63,7 +63,7 @@ def resolve(target: str, options: Options, saved: Saved, providers: dict[str, Pr
 def _find(target: str, saved: Saved, providers: dict[str, Provider]) -> tuple[str, ConnectionConfig]:
     if target in saved:
         return target, saved[target]
-    if provider := providers.get(target.lower()):
+    if (provider := providers.get(target.lower())) and provider.url:
         entry = ConnectionConfig(url=provider.url, provider=target.lower())
     elif "://" in target:
         entry = ConnectionConfig(url=check_url(target))

@@ -53,7 +53,7 @@ def arguments(values: object) -> list[Argument]:
     leaves = ((depth, next(positions), path, value) for depth, path, value in _leaves(0, "", values))
     kept = heapq.nsmallest(_MAX_ARGUMENTS, leaves)  # The shallowest, so that a long list hides no flag after it.
     kept.sort(key=lambda leaf: leaf[1])
-    shown = [Argument(path=path, value=_cut(_readable(value))) for _, _, path, value in kept]
+    shown = [Argument(path=path, value=_shortened(value)) for _, _, path, value in kept]
     if hidden := next(positions) - len(kept):
         shown.append(Argument(path="…", value=f"{hidden:,} more values are not shown"))
     return shown
@@ -107,6 +107,10 @@ def _readable(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value)).decode()
 
 
-def _cut(text: str) -> str:
-    extra = len(text) - _MAX_VALUE
+def _shortened(value: object) -> str:
+    if isinstance(value, msgspec.Raw):  # A number with a fraction, or a part that was too large to decode.
+        text, extra = bytes(memoryview(value)[:_MAX_VALUE]).decode(errors="ignore"), len(value) - _MAX_VALUE
+    else:
+        text = _readable(value)
+        extra = len(text) - _MAX_VALUE
     return text if extra <= 0 else f"{text[:_MAX_VALUE]}… ({extra:,} more characters are not shown)"

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
@@ -42,10 +42,15 @@ def with_rules(entry: ConnectionConfig, changes: Mapping[str, Rule | None]) -> C
         raise Problem("A rule needs a tool's name or a glob.", "For example: 'delete_*'")
     if len(changes) > _MOST_CHANGES:
         raise Problem(f"At most {_MOST_CHANGES:,} rules can be changed at once.", "Use a glob, such as 'delete_*'.")
-    stricter = Rules({pattern: rule for pattern, rule in changes.items() if rule and rule is not Rule.ALLOW})
-    ended = {name for name in entry.approved if glob.escape(name) in changes or stricter.match(name)[0]}
+    ended = {name for name in entry.approved if glob.escape(name) in changes} | restricted(entry.approved, changes)
     rules = {pattern: rule for pattern, rule in {**entry.rules, **changes}.items() if rule}
     return replace(entry, rules=rules, approved={k: v for k, v in entry.approved.items() if k not in ended})
+
+
+def restricted(tools: Iterable[str], rules: Mapping[str, Rule | None]) -> set[str]:
+    """Return the tools that an `ask` or `deny` among new rules matches. The later, stricter word ends their grants."""
+    stricter = Rules({pattern: rule for pattern, rule in rules.items() if rule and rule is not Rule.ALLOW})
+    return {name for name in tools if stricter.match(name)[0]}
 
 
 def is_asking(entry: ConnectionConfig) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
 from typing import Protocol
@@ -13,16 +13,18 @@ from keyspan.auth.authenticator import Authenticator
 from keyspan.auth.secrets.store import SecretStore
 from keyspan.auth.state import Event, Status
 from keyspan.config.file import ConfigFile, ConnectionConfig
+from keyspan.config.last_known import KnownConnection, LastKnown
 from keyspan.config.resolve import ResolvedConnection
-from keyspan.errors import Problem
+from keyspan.errors import Problem, Refused, Unavailable
 from keyspan.guard import spaces
 from keyspan.guard.decide import Policy
+from keyspan.guard.rules import restricted, with_rules
 from keyspan.hub.account import Account, changes_tools
 from keyspan.hub.activity import ActivityLog
 from keyspan.limits import Limits
 from keyspan.mcp.messages import Message
 from keyspan.mcp.tools import ListResult
-from keyspan.model import Space
+from keyspan.model import Outcome, Rule, Space
 from keyspan.net.route import Routing
 from keyspan.storage.database import Database
 from keyspan.text import one_line
@@ -45,6 +47,8 @@ class Change(Enum):
 class Client(Protocol):
     """An assistant or a front end that is using a connection."""
 
+    grants: dict[str, str]
+
     @property
     def assistant_name(self) -> str | None:
         """None for a front end."""
@@ -59,7 +63,9 @@ class Connection:
     def __init__(
         self,
         config: ResolvedConnection,
+        known: KnownConnection,
         *,
+        last_known: LastKnown,
         config_file: ConfigFile,
         database: Database,
         secrets: SecretStore,
@@ -70,19 +76,25 @@ class Connection:
     ) -> None:
         self.name = config.name
         self.config = config
-        self.authenticator = Authenticator(lambda: self.config, secrets, routing, on_change, self.log)
+        self.known = known
+        self.mistake: Refused | None = None
+        """Why its calls are refused, while a file that it depends on has a mistake."""
+        self.authenticator = Authenticator(lambda: self.config, secrets, routing, limits, self._changed, self.log)
         self.clients: set[Client] = set()
         self.advice: Problem | None = None
         """What a server's error has shown that the user should do."""
         self.is_removed = False
         self._config_file = config_file
+        self._last_known = last_known
         self._database = database
         self._activity = activity
         self._on_change = on_change
-        self._new_endpoint = partial(Endpoint, routing=routing, limits=limits, on_change=on_change)
+        self._new_endpoint = partial(Endpoint, routing=routing, limits=limits, on_change=self._changed)
         self._endpoints: list[Endpoint] = []  # Calls in flight finish on an earlier account's.
         self._announced_at = 0.0
         self._replace_account()
+        self.account.endpoint.outage = Unavailable(*known.outage) if known.outage else None
+        self.authenticator.refresh_problem = Unavailable(*known.refresh_outage) if known.refresh_outage else None
 
     @property
     def policy(self) -> Policy:
@@ -101,10 +113,24 @@ class Connection:
 
     def apply(self, config: ResolvedConnection) -> None:
         """Follow a change to config.toml or the catalog."""
-        old, self.config = self.config, config
+        known, entry = self.known, config.entry
+        new_rules = {
+            pattern: rule for pattern, rule in entry.rules.items() if known.entry.rules.get(pattern) is not rule
+        }
+        self._end_session_grants(new_rules)
+        ended = known.ended | {name: entry.approved[name] for name in restricted(entry.approved, new_rules)}
+        if (known.entry.url, known.entry.provider) != (entry.url, entry.provider):
+            known.provider_id = None
+        known.entry, known.ended = entry, dict(ended.items() & entry.approved.items())
+        approved = {name: digest for name, digest in entry.approved.items() if name not in known.ended}
+        old, config = self.config, replace(config, entry=replace(entry, approved=approved))
+        if config == old:
+            return
+        self.config = config
         self.authenticator.invalidate()
         if old.entry.url != config.entry.url:
             self._replace_account()
+            self._changed()
         elif (old.entry.rules, old.provider.spaces) != (config.entry.rules, config.provider.spaces) and (
             changes_tools(old) or changes_tools(config)
         ):
@@ -117,14 +143,30 @@ class Connection:
             key: getattr(entry, key) for key in entry.__struct_fields__ if getattr(entry, key) != getattr(old, key)
         }
         self._config_file.change(self.name, **changes)
-        self.apply(replace(self.config, entry=entry))
+        if "approved" in changes:  # Those that had ended have now left the file.
+            self.known.ended = {}
+        self.apply(replace(self.config, entry=replace(self.known.entry, **changes)))
+        self._last_known.save()
+
+    def set_rules(self, changes: Mapping[str, Rule | None]) -> None:
+        """Set or remove rules. One that is set again still ends what has been allowed since."""
+        self.save(with_rules(self.config.entry, changes))
+        self._end_session_grants(changes)
+
+    def check_usable(self) -> None:
+        """Raise Refused if no call may go through it."""
+        self.authenticator.check_not_revoked()
+        if self.is_removed:
+            raise Refused(f"{self.name} has been removed from Keyspan.", "The call did not run.")
+        if self.mistake:
+            raise self.mistake.with_traceback(None)
 
     def switch(self, config: ResolvedConnection, *, is_another_account: bool) -> None:
         """Save the settings that go with new credentials. It never waits, so no call meets half of the change.
 
         config.toml may have been edited since `config` was made. If that rules the credentials out, nothing changes.
         """
-        if not (now := self._config_file.read().connections.get(self.name)):
+        if not (now := self._config_file.entry(self.name)):
             raise Problem(f"{self.name} was removed during the sign-in.", "Connect again.")
         if now.url != config.entry.url:
             raise Problem(f"The URL of {self.name} was changed during the sign-in.", "Sign in again.")
@@ -155,10 +197,20 @@ class Connection:
             return Space(id=space_id, name=space_id)
         return next((space for space in known if space.id == space_id), None)
 
+    async def call_own_tool(self, upstream: Upstream, tool: str, client_context: Message | None = None) -> Message:
+        """Call a tool that the catalog names, and log that. No rule applies, since no model chose it."""
+        started, outcome = time.monotonic(), Outcome.FAILED
+        try:
+            answer = await upstream.call_own_tool(tool, client_context)
+            outcome = Outcome.OK
+            return answer
+        finally:
+            self._activity.record_own_call(self.name, tool, time.monotonic() - started, outcome)
+
     async def list_spaces(self, upstream: Upstream, client_context: Message | None = None) -> None:
         """Ask the server for the account's spaces."""
         account, source = self.account, spaces.source_of(self.config)
-        listed = spaces.read_spaces(await upstream.call_own_tool(source.tool, client_context), source)
+        listed = spaces.read_spaces(await self.call_own_tool(upstream, source.tool, client_context), source)
         if account is self.account:
             self.set_spaces(listed)
 
@@ -200,6 +252,20 @@ class Connection:
         await self.authenticator.close()
         for endpoint in self._endpoints:
             await endpoint.close()
+
+    def _changed(self) -> None:
+        """Tell front ends, and remember an outage, so that a restart does not make a dead server look connected."""
+        known, problems = self.known, (self.account.endpoint.outage, self.authenticator.refresh_problem)
+        seen = [(each.what, each.advice, each.action) if isinstance(each, Unavailable) else None for each in problems]
+        if seen != [known.outage, known.refresh_outage]:
+            known.outage, known.refresh_outage = seen
+            self._last_known.save()
+        self._on_change()
+
+    def _end_session_grants(self, new_rules: Mapping[str, Rule | None]) -> None:
+        for client in self.clients if new_rules else ():
+            ended = restricted(client.grants.values(), new_rules)
+            client.grants = {digest: name for digest, name in client.grants.items() if name not in ended}
 
     def _next_announcement(self) -> float:
         state = self.authenticator.state

@@ -8,13 +8,14 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from keyspan import __version__
 from keyspan.errors import Problem
 from keyspan.hub.hub import Hub
-from keyspan.hub.scheduler import lock_identity, run_scheduler
+from keyspan.hub.scheduler import run_scheduler
 from keyspan.hub.server import Server
 from keyspan.ipc.listener import FrameProtocol, listen
 from keyspan.limits import Limits
@@ -50,13 +51,13 @@ async def _serve_with_signals(limits: Limits, report: Callable[[str], None]) -> 
 
 async def serve(hub: Hub, on_ready: Callable[[], object]) -> None:
     """Serve clients until `hub.stopping` is set, and then close the hub."""
-    server, lock = Server(hub), lock_identity()
+    server = Server(hub)
     stop_listening = await listen(lambda: FrameProtocol(server.accept))
     on_ready()
     logging.info("Keyspan %s is listening, as process %d", __version__, os.getpid())
-    # A tray app that is waiting for the next hub watches this folder.
-    await asyncio.to_thread(replace_file, Path(run_folder(), "hub.pid"), b"%d\n" % os.getpid())
-    scheduler = asyncio.create_task(run_scheduler(hub, lock))
+    with suppress(OSError):  # As on a full disk. A tray app that waits for the next hub watches this folder.
+        await asyncio.to_thread(replace_file, Path(run_folder(), "hub.pid"), b"%d\n" % os.getpid())
+    scheduler = asyncio.create_task(run_scheduler(hub))
     scheduler.add_done_callback(lambda _: hub.stopping.set())
     await hub.stopping.wait()
     stop_listening()

@@ -1,15 +1,15 @@
 """Builds the hub's parts, and tells front ends and the scheduler when any of them changes."""
 
 import asyncio
+import logging
 import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from keyspan import background
 from keyspan.auth.secrets.store import SecretStore
 from keyspan.config.file import ConfigFile, Settings
-from keyspan.errors import Problem
+from keyspan.config.last_known import LastKnown
 from keyspan.guard.approvals import Approvals
 from keyspan.hub.activity import ActivityLog
 from keyspan.hub.connection import Connection
@@ -19,6 +19,7 @@ from keyspan.hub.registry import Registry
 from keyspan.hub.sign_in.manager import SignInManager
 from keyspan.limits import Limits
 from keyspan.storage.database import Database
+from keyspan.storage.lock import HubLock
 
 _REDRAW_SECONDS = 0.02
 
@@ -34,16 +35,18 @@ class Hub:
         self.stopping = asyncio.Event()
         self.has_changed = asyncio.Event()
         self._redrawing: asyncio.TimerHandle | None = None
-        self.secrets = SecretStore(home)
+        self.lock = HubLock(home)
+        self.secrets = SecretStore(home, lock=self.lock)
         self.database = Database(home / "state.sqlite")
         self.network = Network(home, self.secrets)
         self.front_ends = FrontEnds(limits.tray_start)
         self.activity = ActivityLog(self.database, limits.activity_rows, self.changed)
         self.approvals = Approvals(limits.late_approval, self.changed)
         self.sign_ins = SignInManager(self.secrets, self.network.route, self.front_ends, self.changed)
-        config_file = ConfigFile(home / "config.toml")
+        config_file, last_known = ConfigFile(home / "config.toml"), LastKnown(home / "last-known.json")
         new_connection = partial(
             Connection,
+            last_known=last_known,
             config_file=config_file,
             database=self.database,
             secrets=self.secrets,
@@ -52,10 +55,23 @@ class Hub:
             limits=limits,
             on_change=self.changed,
         )
-        self.registry = Registry(config_file, home / "providers", new_connection, self._use_settings)
-        with suppress(Problem):
-            self.registry.reload()
-            background.start(self.secrets.sweep())
+        self.registry = Registry(config_file, last_known, home / "providers", new_connection, self._use_settings)
+        self.registry.reload()
+        background.start(self.secrets.sweep())
+        used = [name for name, state in self.secrets.index.states.items() if state.used]
+        if used and self.database.was_missing:
+            self.database.note_loss()
+            for name in used:
+                self.activity.record_event(name, "the history of activity and tools was lost")
+
+    @property
+    def notice(self) -> str:
+        """What the user should know that belongs to no one connection: what cannot be stored, and unused mistakes."""
+        registry, connections = self.registry, self.registry.connections.values()
+        shown = {connection.mistake.what for connection in connections if connection.mistake}
+        problems = [self.secrets.index.problem, *registry.unusable.values(), *registry.catalog.mistakes.values()]
+        notes = [self.database.notice, *(str(each) for each in problems if each and each.what not in shown)]
+        return " ".join(filter(None, notes))
 
     @property
     def is_busy(self) -> bool:
@@ -73,8 +89,12 @@ class Hub:
         """Finish any refresh, and store everything."""
         await asyncio.gather(*map(self.sign_ins.cancel, list(self.sign_ins.attempts)))
         await self.registry.close()
-        await self.secrets.sweep()
-        self.activity.flush()
+        for connection in self.registry.connections.values():
+            if connection.authenticator.unsaved:
+                logging.warning("The newest token of %s could not be stored before stopping", connection.name)
+                connection.log("stopped with the newest token in memory only")
+        await self.secrets.close()
+        self.activity.close()
         self.database.close()
 
     def _use_settings(self, settings: Settings) -> None:

@@ -1,35 +1,44 @@
-"""Holds the connections, and keeps them in step with config.toml and the catalog."""
+"""Holds the connections, and keeps them in step with config.toml and the catalog.
+
+A mistake in either stops the calls of only the connections that it touches. They keep their last valid configuration
+for everything else, such as handshakes and Revoke.
+"""
 
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from keyspan import background
-from keyspan.config.catalog import Catalog, Provider
-from keyspan.config.documents import mistake
-from keyspan.config.file import Config, ConfigFile, Settings
+from keyspan.config.catalog import NO_PROVIDER, Catalog, Provider
+from keyspan.config.file import Config, ConfigFile, ConnectionConfig, Settings
+from keyspan.config.last_known import KnownConnection, LastKnown
 from keyspan.config.resolve import ResolvedConnection, resolve, resolve_connection
-from keyspan.errors import Problem, unknown_connection
+from keyspan.errors import Problem, Refused, unknown_connection
 from keyspan.hub.connection import Change, Connection
 from keyspan.model import Options
+from keyspan.net.route import split_password
+from keyspan.text import one_line
 
 
 class Registry:
-    """The connections by name. `on_change` is given the settings whenever the files change or have a mistake."""
+    """The connections by name. `on_change` is given the settings whenever the files change."""
 
     def __init__(
         self,
         config_file: ConfigFile,
+        last_known: LastKnown,
         providers_folder: Path,
-        new_connection: Callable[[ResolvedConnection], Connection],
+        new_connection: Callable[[ResolvedConnection, KnownConnection], Connection],
         on_change: Callable[[Settings], None],
     ) -> None:
         self.config_file = config_file
+        self.catalog = Catalog(providers_folder)
         self.connections: dict[str, Connection] = {}
         self.providers: dict[str, Provider] = {}
-        self.problem: Problem | None = None
-        """Set while a file has a mistake. Nothing is forwarded then, as the mistake may be in a rule."""
-        self._catalog = Catalog(providers_folder)
+        self.settings = last_known.settings
+        self._last_known = last_known
         self._new_connection = new_connection
         self._on_change = on_change
         self._absent: dict[str, Connection] = {}
@@ -37,78 +46,126 @@ class Registry:
         self._applied = Config()
 
     @property
-    def settings(self) -> Settings:
-        """The settings in force."""
-        return self._applied.settings
+    def problem(self) -> Problem | None:
+        """A mistake in config.toml that may touch every connection."""
+        return self._applied.problem
+
+    @property
+    def unusable(self) -> dict[str, Problem]:
+        """The connections that config.toml names, and that have never been valid."""
+        return {name: problem for name, problem in self._applied.mistakes.items() if name not in self.connections}
 
     def get(self, name: str) -> Connection:
         """Return a connection as config.toml now has it."""
-        self.follow_config()
+        self.follow_config(name)
         if name not in self.connections:
-            raise unknown_connection(name, self.connections)
+            raise self.mistake_for(name) or unknown_connection(name, self.connections)
         return self.connections[name]
+
+    def mistake_for(self, name: str) -> Refused | None:
+        """Return the mistake in config.toml that touches a connection, if there is one."""
+        return _as_refusal(self.problem or self._applied.mistakes.get(name))
 
     def resolve(self, target: str, options: Options) -> ResolvedConnection:
         """Return the configuration that a name, provider or URL stands for, without saving it."""
         self.reload()
-        return resolve(target, options, self._applied.connections, self.providers)
+        if mistake := self.unusable.get(target):
+            raise mistake
+        saved = {name: connection.known.entry for name, connection in self.connections.items()}
+        return resolve(target, options, saved, self.providers)
+
+    def check(self, config: ResolvedConnection) -> None:
+        """Raise if a mistake in a file touches a configuration that is about to be used or saved."""
+        if mistake := self.mistake_for(config.name) or self.catalog.mistakes.get(config.provider_id or ""):
+            raise mistake
 
     def ensure(self, config: ResolvedConnection) -> Connection:
         """Return a connection, adding it to config.toml if it is new."""
         if config.name not in self.connections:
+            self.check(config)
             self.config_file.save(config.name, config.entry)
         return self.get(config.name)
 
     def remove(self, name: str) -> None:
-        """Delete a connection from config.toml, and close it."""
+        """Delete a connection from config.toml, if it is there, and close it."""
         self.config_file.remove(name)
         self.reload()
         if removed := self._absent.pop(name, None):
             background.start(removed.close())
 
-    def follow_config(self) -> None:
-        """Reload if config.toml has changed. This is cheap enough for every request."""
-        try:
-            is_current = self.config_file.read() is self._applied and not self.problem
-        except Problem:
-            is_current = False
-        if not is_current:
+    def follow_config(self, name: str | None = None) -> None:
+        """Reload if config.toml has changed, or if a connection's mistake may have been corrected in the catalog."""
+        connection = self.connections.get(name or "")
+        if self.config_file.read() is not self._applied or (connection and connection.mistake):
             self.reload()
 
-    def reload(self) -> None:
-        """Read config.toml and the catalog, and apply what has changed. Raises a Problem for a mistake in either."""
-        try:
-            config, providers = self.config_file.read(), self._catalog.read()
-            if config is not self._applied or providers is not self.providers or self.problem:
-                self._apply(config, providers)
-        except Problem as problem:
-            if str(problem) != str(self.problem):
-                self.problem = problem
-                self._on_change(self.settings)
-            raise
+    def reload(self, *, force: bool = False) -> None:
+        """Read config.toml and the catalog, and apply what has changed."""
+        config, providers = self.config_file.read(), self.catalog.read()
+        if config is self._applied and providers is self.providers and not force:
+            return
+        self._applied, self.providers = config, providers
+        self._absent |= self.connections
+        known = self._last_known.connections
+        names = list(known) if config.problem else [*config.connections, *config.mistakes]
+        self.connections = {name: found for name in names if (found := self._load(name, config.connections.get(name)))}
+        for connection in self._absent.values():  # Sessions stay, since an editor may be halfway through saving.
+            connection.is_removed = True
+            connection.tell_clients(Change.REMOVED)
+        if not config.problem:
+            self.settings, self._last_known.settings = config.settings, _without_password(config.settings)
+            self._last_known.connections = {name: connection.known for name, connection in self.connections.items()}
+            self._last_known.save()
+        self._on_change(self.settings)
 
     async def close(self) -> None:
         """Close every connection."""
         await asyncio.gather(*(connection.close() for connection in (self._absent | self.connections).values()))
 
-    def _apply(self, config: Config, providers: dict[str, Provider]) -> None:
-        resolved = {}
-        for name, entry in config.connections.items():
-            try:
-                resolved[name] = resolve_connection(name, entry, providers)
-            except Problem as problem:
-                raise mistake(self.config_file.path, f"in [connections.{name}], {problem.what}") from None
-        self._applied, self.providers, self.problem = config, providers, None
-        self._absent |= self.connections
-        self.connections = {
-            name: self._absent.pop(name) if name in self._absent else self._new_connection(each)
-            for name, each in resolved.items()
-        }
-        for name, connection in self.connections.items():
-            connection.is_removed = False
-            if connection.config != resolved[name]:
-                connection.apply(resolved[name])
-        for connection in self._absent.values():  # Sessions stay, since an editor may be halfway through saving.
-            connection.is_removed = True
-            connection.tell_clients(Change.REMOVED)
-        self._on_change(config.settings)
+    def _load(self, name: str, entry: ConnectionConfig | None) -> Connection | None:
+        """Return a connection under its entry or, if that has a mistake, under its last valid one."""
+        connection = self._absent.pop(name, None)
+        known = connection.known if connection else self._last_known.connections.get(name)
+        if not known:
+            if not entry:
+                return None
+            known = KnownConnection(entry)
+        config, mistake = self._resolve_provider(name, entry or known.entry, known)
+        if mistake and connection:
+            config = replace(connection.config, entry=config.entry)
+        connection = connection or self._new_connection(config, known)
+        connection.is_removed, connection.mistake = False, self.mistake_for(name) or _as_refusal(mistake)
+        connection.apply(config)
+        if not mistake:
+            known.provider_id, known.is_own_provider = config.provider_id, config.provider_id in self.catalog.own
+        return connection
+
+    def _resolve_provider(
+        self, name: str, entry: ConnectionConfig, known: KnownConnection
+    ) -> tuple[ResolvedConnection, Problem | None]:
+        """Pair an entry with its provider's. Losing that is a mistake, as spaces and reserved tools depend on it."""
+        advice = f"Put it back. To go on without it, run: keyspan add {name} --provider {NO_PROVIDER}"
+        try:
+            config = resolve_connection(name, entry, self.providers)
+        except Problem as problem:
+            return ResolvedConnection(name, entry), Problem(f"{name} names a catalog entry. {problem.what}", advice)
+        had = known.provider_id if (known.entry.url, known.entry.provider) == (entry.url, entry.provider) else None
+        if mistake := self.catalog.mistakes.get(config.provider_id or "") or self.catalog.mistakes.get(had or ""):
+            return config, mistake
+        if had and (not config.provider_id or (known.is_own_provider and config.provider_id not in self.catalog.own)):
+            what = f"The catalog entry '{one_line(had)}', which {name} had, is gone or no longer matches its URL."
+            return config, Problem(what, advice)
+        return config, None
+
+
+def _as_refusal(mistake: Problem | None) -> Refused | None:
+    return Refused(mistake.what, mistake.advice, mistake.action) if mistake else None
+
+
+def _without_password(settings: Settings) -> Settings:
+    if not settings.proxy or "@" not in settings.proxy:
+        return settings
+    try:
+        return replace(settings, proxy=split_password(settings.proxy)[0])
+    except Problem:
+        return replace(settings, proxy=None)

@@ -2,20 +2,18 @@
 
 import asyncio
 import math
-import os
 import time
 from contextlib import suppress
 
 from keyspan import background
 from keyspan.hub.hub import Hub
-from keyspan.system.home import run_folder
 
 
-async def run_scheduler(hub: Hub, lock: int | None) -> None:
-    """Run what falls due, until the hub should stop. `lock` is what `lock_identity` gave before any client came."""
+async def run_scheduler(hub: Hub) -> None:
+    """Run what falls due, until the hub should stop."""
     loop, busy_at, was_busy = asyncio.get_running_loop(), time.monotonic(), False
     working: dict[str, asyncio.Task[None]] = {}
-    while lock_identity() == lock:  # With its home deleted, its lock no longer keeps a second hub out.
+    while hub.lock.is_held:
         hub.has_changed.clear()
         if was_busy or hub.is_busy:
             busy_at = time.monotonic()
@@ -33,11 +31,3 @@ async def run_scheduler(hub: Hub, lock: int | None) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(hub.has_changed.wait(), min(next_due - now, hub.limits.clock_check))
             await asyncio.sleep(0.02)  # Changes come in bursts.
-
-
-def lock_identity() -> int | None:
-    """Return what identifies the hub's lock file, which changes if the file is deleted."""
-    try:
-        return os.stat(os.path.join(run_folder(), "hub.lock")).st_ino
-    except OSError:
-        return None

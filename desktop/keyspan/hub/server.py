@@ -6,7 +6,6 @@ from functools import partial
 
 from keyspan import __version__
 from keyspan.guard.spaces import source_of
-from keyspan.hub.connection import Connection
 from keyspan.hub.control.dispatch import ControlHandler
 from keyspan.hub.hub import Hub
 from keyspan.hub.serve.aggregate import Aggregate
@@ -38,25 +37,26 @@ class Server:
         hub.network.use_environment(hello, protocol)
         if hello.get("role") == "control":
             return ControlHandler(protocol, hub)
-        connection = None if hello.get("role") == "all" else self._connection(hello)
-        return BridgeHandler(protocol, hub, connection, hello, self._bridges)
+        name = None if hello.get("role") == "all" else self._connection_name(hello)
+        return BridgeHandler(protocol, hub, name, hello, self._bridges)
 
     async def close(self) -> None:
         """Disconnect the bridges, which then answer their requests in flight. Front ends stay, to see the hub exit."""
         if closing := [bridge.disconnect() for bridge in list(self._bridges)]:
             await asyncio.wait(closing, timeout=_CLOSING_SECONDS)
 
-    def _connection(self, hello: dict[str, str]) -> Connection:
-        """Return a bridge's connection. A URL is added on first use, but not again once the user has removed it."""
+    def _connection_name(self, hello: dict[str, str]) -> str:
+        """Find a bridge's connection. A URL is added on first use, but not again once the user has removed it."""
         registry, target = self._hub.registry, hello.get("target", "")
         registry.reload()
         if "://" in target:
             config = registry.resolve(target, Options())
             target = config.name if "resume" in hello else registry.ensure(config).name
-        connection = registry.get(target)
-        if hello.get("space"):
-            source_of(connection.config)
-        return connection
+        if not registry.mistake_for(target):  # Otherwise the bridge stays, and each call says what is wrong.
+            connection = registry.get(target)
+            if hello.get("space") and not connection.mistake:
+                source_of(connection.config)
+        return target
 
 
 class BridgeHandler:
@@ -66,7 +66,7 @@ class BridgeHandler:
         self,
         protocol: FrameProtocol,
         hub: Hub,
-        connection: Connection | None,
+        name: str | None,
         hello: dict[str, str],
         bridges: set["BridgeHandler"],
     ) -> None:
@@ -76,7 +76,7 @@ class BridgeHandler:
         self._hub = hub
         self._bridges = bridges
         self._session = session = AssistantSession(self, hello.get("space"), hub.changed)
-        session.start(Proxy(hub, session, connection) if connection else Aggregate(hub, session), hello.get("resume"))
+        session.start(Proxy(hub, session, name) if name else Aggregate(hub, session), hello.get("resume"))
         bridges.add(self)
         hub.bridges = len(bridges)
 

@@ -38,7 +38,8 @@ def connection_view(hub: Hub, connection: Connection) -> ConnectionView:
         assistants=sorted(filter(None, (client.assistant_name for client in connection.clients))),
         rules=account.history.rules(connection.policy),
         asking=is_asking(config.entry),
-        can_revoke=state not in (State.NEW, State.REVOKED),
+        can_revoke=sign_in.status not in (Status.NEW, Status.REVOKED)
+        or bool(attempt or connection.authenticator.locked),
         changed_tools=len(account.history.to_review(connection.policy)),
         sign_in=attempt.progress.view if attempt else None,
     )
@@ -52,6 +53,8 @@ def state_of(hub: Hub, connection: Connection) -> tuple[State, Problem | None, b
         return State.SIGNING_IN, None, False
     if sign_in.status is Status.REVOKED:
         return State.REVOKED, failure or Problem("Assistants are refused until you sign in."), False
+    if connection.mistake:
+        return State.MISCONFIGURED, connection.mistake, True
     if unsaved := authenticator.unsaved:
         what = f"The newest token is in memory only, until it can be stored. {unsaved.what}"
         return State.LOCKED, Problem(what, unsaved.advice, unsaved.action), True
@@ -65,8 +68,8 @@ def state_of(hub: Hub, connection: Connection) -> tuple[State, Problem | None, b
             failure or connection.advice or authenticator.refresh_problem or outage,
             bool(connection.advice),
         )
-    if authenticator.refusal:
-        return State.EXPIRED, authenticator.refusal, True
+    if sign_in.refusal:
+        return State.EXPIRED, Problem(sign_in.refusal, action=config.sign_in), True
     if trouble := outage or authenticator.refresh_problem:
         return State.OFFLINE, trouble, False
     if connection.needs_space:

@@ -66,7 +66,9 @@ class About(Request[HubInfo], frozen=True):
 
 
 class Stop(Request[None], frozen=True):
-    """Stop the hub. The connection closes once it has stopped."""
+    """Stop the hub. The connection closes once it has stopped. Without `force`, it refuses to lose anything."""
+
+    force: bool = False
 
 
 class ShowWindow(Request[bool], frozen=True):

@@ -18,17 +18,17 @@ _STOPPING_SECONDS = 900  # For a hub that no longer listens, and so cannot be as
 _POLL_SECONDS = 0.05
 
 
-def stop_hub() -> str:
+def stop_hub(*, force: bool = False) -> str:
     """Stop the hub, wait until it has exited, and return a sentence that says how that went."""
     if not (process := find_hub()):
         try:
-            return "The hub has stopped." if _ask_to_stop() else "The hub is not running."
+            return "The hub has stopped." if _ask_to_stop(force) else "The hub is not running."
         except HubUnresponsive:
             raise _end_it_yourself("Keyspan's hub is not responding, and its process could not be found.") from None
     try:
         with suppress(psutil.NoSuchProcess):
             process.resume()  # If it was only suspended, it can still store a token that it has just been sent.
-            if not _stop_gracefully(process):
+            if not _stop_gracefully(process, force):
                 process.kill()
                 while _is_running(process):
                     time.sleep(_POLL_SECONDS)
@@ -55,14 +55,14 @@ def _has_the_lock(process: psutil.Process) -> bool:
     return os.path.realpath(os.path.join(run_folder(), "hub.lock")) in [file.path for file in process.open_files()]
 
 
-def _stop_gracefully(process: psutil.Process) -> bool:
+def _stop_gracefully(process: psutil.Process, force: bool) -> bool:
     """Return True once the hub has exited, or False if it will not."""
     timeouts, idle_polls = 0, 0  # Counted and not timed, since the machine may sleep.
     while _is_running(process):
         if timeouts >= _TIMEOUTS_BEFORE_KILLING or idle_polls * _POLL_SECONDS > _STOPPING_SECONDS:
             return False
         try:
-            if _ask_to_stop():
+            if _ask_to_stop(force):
                 break
         except HubUnresponsive:
             timeouts += 1
@@ -72,7 +72,7 @@ def _stop_gracefully(process: psutil.Process) -> bool:
     return True
 
 
-def _ask_to_stop() -> bool:
+def _ask_to_stop(force: bool) -> bool:
     """Wait for the hub to stop, for as long as it responds. Return False if none is listening."""
     try:
         client = Client(start=False)
@@ -81,7 +81,8 @@ def _ask_to_stop() -> bool:
     except HubDown:
         return False
     with client:
-        client.submit(Stop())
+        with suppress(HubDown):  # `closed` says why.
+            client.ask(Stop(force))
         while True:
             try:
                 failure = client.closed.result(1)

@@ -23,6 +23,7 @@ class State(StrEnum):
     LOCKED = "locked"
     EXPIRED = "sign in again"
     REVOKED = "revoked"
+    MISCONFIGURED = "fix its settings"
 
 
 class Badge(StrEnum):
@@ -285,7 +286,9 @@ class Snapshot(Event, frozen=True, kw_only=True):
     latest_activity: int
     """The id of the newest row; when it grows, read the rows after the last one seen."""
     problem: str
-    """Set while config.toml has a mistake; the rest is then as it last was."""
+    """Set while config.toml has a mistake that stops every call; the rest is then as it last was."""
+    unusable: list[str] = []
+    """The connections that config.toml names with a mistake, and that are not listed as they were never valid."""
     notice: str = ""
     """Worth telling once, such as that a damaged state.sqlite was set aside."""
 

@@ -1,9 +1,9 @@
 """JSON that comes out as it went in. Whatever Keyspan has no need to read stays `Raw`."""
 
 import codecs
+import itertools
 import re
 import secrets
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
@@ -13,6 +13,8 @@ from msgspec.json import Decoder
 Value = TypeVar("Value")
 
 MAX_DEPTH = 256
+MAX_MEMBERS = 10_000
+_BUDGET = 1024 * 1024
 
 # msgspec refuses half a surrogate pair, which is valid JSON and which JavaScript writes when it cuts a string short.
 # Such an escape is hidden behind a mark that no sender can guess, and put back by `encode`.
@@ -28,6 +30,10 @@ _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # As signed bytes: on
 _USUAL_DEPTH = 8
 _PIECE = 64 * 1024
 _ALL_BUT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
+
+
+class _Key(str):
+    """An object's key, as a type of its own so that a decoder's hook sees each one."""
 
 
 def decode_as(decoder: "Decoder[Value]", data: bytes | Raw) -> Value:
@@ -48,6 +54,40 @@ def decode(data: bytes | Raw | None) -> Any:
 def decode_numbers(data: bytes | Raw | None) -> Any:
     """Like `decode`, for a value that is to be read and not sent on."""
     return _lenient(_WITH_FLOATS, data)
+
+
+def decode_within_budget(data: Raw, budget: int = _BUDGET, depth: int = 3) -> Any:
+    """Like `decode`, but leave parts raw once so many bytes are decoded, since values take thirty times their size.
+
+    An object's smallest members are decoded first, so that a long list hides no flag beside it.
+    """
+    if len(data) <= budget:
+        return decode(data)
+    if not depth or not (found := few_members(data)):
+        return data
+    decoded = {}
+    for name in sorted(found, key=lambda name: len(found[name])):
+        value = decode_within_budget(found[name], budget, depth - 1)
+        decoded[name] = found[name] if value is None else value
+        budget = max(budget - len(found[name]), 0)
+        depth = depth if budget else 1
+    return {name: decoded[name] for name in found}
+
+
+def few_members(data: Raw) -> dict[str, Raw] | None:
+    """Like `members`, but return None as soon as there are more than MAX_MEMBERS."""
+    count = itertools.count(1)
+
+    def key(_: type, name: str) -> _Key:
+        if next(count) > MAX_MEMBERS:
+            raise OverflowError
+        return _Key(name)
+
+    try:
+        found = _lenient(Decoder(dict[_Key, Raw], dec_hook=key), data) or {}
+    except OverflowError:
+        return None
+    return {str(name): value for name, value in found.items()}
 
 
 def members(data: bytes | Raw | None) -> dict[str, Raw]:
@@ -92,7 +132,7 @@ def too_deep(data: bytes, size_in_strings: int = 0) -> bool:
     steps = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     for _ in range(_USUAL_DEPTH):  # Each pass takes off the innermost level, far faster than counting does.
         steps = steps.replace(b"\x01\xff", b"")
-    return max(accumulate(memoryview(steps).cast("b")), default=0) + _USUAL_DEPTH > MAX_DEPTH
+    return max(itertools.accumulate(memoryview(steps).cast("b")), default=0) + _USUAL_DEPTH > MAX_DEPTH
 
 
 def _hidden(escape: re.Match[bytes]) -> bytes:

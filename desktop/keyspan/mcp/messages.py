@@ -209,7 +209,7 @@ def parse(line: bytes) -> Message | list[bytes]:
     except RecursionError:
         raise Malformed(TOO_LARGE, f"is nested deeper than Keyspan's limit of {codec.MAX_DEPTH}", line) from None
     except msgspec.ValidationError:
-        raise Malformed(INVALID_REQUEST if _is_json(line) else PARSE_ERROR, "is not JSON-RPC", line) from None
+        raise Malformed(INVALID_REQUEST if is_json(line) else PARSE_ERROR, "is not JSON-RPC", line) from None
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Malformed(PARSE_ERROR, "is not valid JSON", line) from None
     if isinstance(parsed, list) and len(parsed) > MAX_IN_FLIGHT:
@@ -294,7 +294,8 @@ def _is_json_rpc(message: Message) -> bool:
     return message.is_answer or (message.method is not None and message.id[:1] in b'"-0123456789')
 
 
-def _is_json(line: bytes) -> bool:
+def is_json(line: bytes) -> bool:
+    """Whether a text is one valid JSON value."""
     try:
         return bool(codec.decode_as(_ANY_JSON, line))
     except (msgspec.DecodeError, RecursionError):

@@ -96,13 +96,22 @@ class ListResult:
 def tool_request(tool: str, written: bytes, message_id: bytes = b"") -> Message:
     """Return a call with arguments that a person or a model wrote out, held to the limits of any other message."""
     arguments = b"{}" if written.strip() in (b"", b"null") else written.strip()
-    if not isinstance(codec.decode(arguments), dict):
+    if not arguments.startswith(b"{") or not messages.is_json(arguments):
         raise not_an_object()
     envelope = {"jsonrpc": "2.0", "id": Raw(message_id) or messages.own_id(), "method": "tools/call"}
     try:
         return messages.parse_one(codec.encode(envelope | {"params": {"name": tool, "arguments": Raw(arguments)}}))
     except Malformed as malformed:
         raise Refused(f"The call {malformed.what}.", "Send less.") from None
+
+
+def arguments_of(call: Message) -> dict[str, Raw]:
+    """Return a call's arguments by name, or refuse more of them than any tool takes."""
+    given = call.params.get("arguments")
+    found = codec.few_members(given) if given and len(given) > 4 * codec.MAX_MEMBERS else codec.members(given)
+    if found is None:
+        raise Refused(f"The call has more than Keyspan's limit of {codec.MAX_MEMBERS:,} arguments.", "Send fewer.")
+    return found
 
 
 def not_an_object() -> Refused:

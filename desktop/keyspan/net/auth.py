@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from keyspan.urls import KEY_SLOT, with_key
@@ -10,7 +11,8 @@ from keyspan.urls import KEY_SLOT, with_key
 Challenge = dict[str, str]
 """The parameters of a `WWW-Authenticate: Bearer` header."""
 
-_IDENTIFYING_LENGTH = 16
+IDENTIFYING_LENGTH = 16
+_CREDENTIAL_HEADER = re.compile("auth|key|token|secret|passw|cookie|credential", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -22,10 +24,16 @@ class RequestAuth:
     worked: bool = False
     """Whether the server has accepted them."""
 
-    @property
+    @cached_property
     def secrets(self) -> list[str]:
-        """Each secret, in every spelling in which it is sent."""
+        """Every header's value, and the key in each spelling in which it is sent."""
         return [*secrets_in(self.headers), *filter(None, [self.url_key, with_key(KEY_SLOT, self.url_key)])]
+
+    @cached_property
+    def credentials(self) -> list[str]:
+        """Those that give access. Another header may only name a tenant, whose id a result must be free to hold."""
+        headers = {name: value for name, value in self.headers.items() if _CREDENTIAL_HEADER.search(name)}
+        return [*secrets_in(headers or self.headers), *filter(None, [self.url_key])]
 
 
 class Credentials(Protocol):
@@ -49,5 +57,5 @@ def secrets_in(headers: Mapping[str, str]) -> list[str]:
 def redact(text: str, secrets: Iterable[str | None]) -> str:
     """Replace each secret with an ellipsis, even if the server that quotes it has cut it short."""
     for secret in filter(None, secrets):
-        text = re.sub(re.escape(secret[:_IDENTIFYING_LENGTH]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
+        text = re.sub(re.escape(secret[:IDENTIFYING_LENGTH]) + r"[\w.~+/=-]*", "…", text.replace(secret, "…"))
     return text

@@ -38,11 +38,12 @@ _NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aioht
 class Response:
     """An HTTP response whose body has yet to be read."""
 
-    __slots__ = ("_response", "auth", "headers", "stall_seconds", "status")
+    __slots__ = ("_response", "auth", "headers", "redact", "stall_seconds", "status")
 
     auth: RequestAuth
     stall_seconds: float
-    """What the request carried, and how long a message may pause once it has begun. `Endpoint` sets them."""
+    redact: Callable[[Any], Any]
+    """`Endpoint` sets these: what the request carried, how long a message may pause, and what hides secrets in one."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
@@ -198,7 +199,7 @@ def trust(ca_file: str | None, environment_ca_files: tuple[str, ...] = ()) -> ss
     except OSError as error:
         cause = _NOT_PEM if isinstance(error, ssl.SSLError) else error.strerror
         raise Problem(
-            f"{ca_file} cannot be used: {cause}.", action=Action.setting("ca-file", "PATH", "choose another")
+            f"{ca_file} cannot be used: {cause}.", action=Action.setting("ca-file", "PATH", "choose another CA file")
         ) from None
     return context
 
@@ -229,7 +230,8 @@ def _not_sent(error: Exception, url: str, proxy: str | None) -> NotSent:
         cause = getattr(error.certificate_error, "verify_message", "it failed verification")
         return NotSent(
             f"The TLS certificate of {server} is not trusted: {cause.rstrip('.')}.",
-            action=Action.setting("ca-file", "PATH", "trust your company's own authority, if it has one"),
+            "Your company may have its own certificate authority.",
+            Action.setting("ca-file", "PATH", "add a CA file"),
         )
     if isinstance(error, aiohttp.ClientSSLError):
         return NotSent(f"No TLS connection could be made to {server}.", "Check the URL's scheme and port.")

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,16 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _TABLES = "SELECT 1 FROM lists, spaces, definitions, activity LIMIT 0"
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _ONE_LIST = "connection = ? AND method = ? AND flavour = ?"  # The column `flavour` holds the client key.
 _ACTIVITY_TEXT = "assistant || ' ' || space || ' ' || tool || ' ' || decision || ' ' || outcome"
 _UNAFFECTED = "connections, rules and sign-ins are not affected."
+_STARTS_AFRESH = (
+    "Activity, saved lists and the history of tools start afresh, so a tool that has come to claim that it is "
+    f"read-only will run unasked: check your connections' tools. Your {_UNAFFECTED}"
+)
+_MOST_UNSAVED = 10_000
 
 Row = Sequence[Any]
 
@@ -49,17 +56,36 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.notice = ""
-        """What to tell the user, if the file has been set aside or cannot be used."""
+        self.was_missing = not path.exists() or not path.stat().st_size
+        self._notice = ""
+        self._unsaved: list[tuple[str, list[Row]]] = []  # Writes that failed, as on a full disk, oldest first.
+        self._write_error = ""
         self._lock = threading.Lock()
         self._writer = ThreadPoolExecutor(1, "database")
         try:
-            self._sqlite = _open(path)
+            try:
+                self._sqlite = _open(path)
+            except sqlite3.OperationalError as error:
+                if _code(error) not in _NO_ROOM:
+                    raise
+                self._sqlite = _open(path, "EXCLUSIVE")  # This needs no shared-memory file, so no room on the disk.
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # SQLite's message may quote a garbled schema.
             if _is_damage(error) or _code(error) == sqlite3.SQLITE_ERROR:  # An unknown format, or a table is missing.
                 self._replace_damaged_file()
             else:
                 self._work_in_memory(error)
+
+    @property
+    def notice(self) -> str:
+        """What to tell the user, if the file was lost or set aside, or cannot be used or written."""
+        if not self._write_error:
+            return self._notice
+        what = f"{self.path} cannot be written ({self._write_error}). Check the disk."
+        return f"{self._notice} {what} Until then, activity, lists and reviews of tools are in memory only.".strip()
+
+    def note_loss(self) -> None:
+        """Tell the user that the file, which should have been there, was missing."""
+        self._notify(f"{self.path.name} was missing. {_STARTS_AFRESH}")
 
     def lists(self, connection: str, url: str, method: str) -> list[Row]:
         """Return the client key, time and result of each saved list."""
@@ -107,16 +133,22 @@ class Database:
         """Return the id of the newest row, or 0."""
         return next((row[0] for row in self.read("SELECT max(id) FROM activity")), 0) or 0
 
-    def last_call(self, connection: str) -> Row | None:
+    def last_call(self, connection: str, except_decision: str) -> Row | None:
         """Return the time of a connection's newest call, and the assistant that made it."""
-        query = "SELECT time, assistant FROM activity WHERE connection = ? AND tool != '' ORDER BY id DESC LIMIT 1"
-        return next(iter(self.read(query, connection)), None)
+        query = "SELECT time, assistant FROM activity WHERE connection = ? AND tool != '' AND decision != ?"
+        return next(iter(self.read(f"{query} ORDER BY id DESC LIMIT 1", connection, except_decision)), None)
 
-    def add_activity(self, rows: list[Row], *, delete_up_to: int) -> None:
+    def add_activity(self, rows: list[Row], *, delete: list[int], delete_up_to: int) -> None:
         """Add rows in one statement. Row by row, the writing thread would take the interpreter lock for each."""
         columns = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(len(rows[0])))
         self._write(f"REPLACE INTO activity SELECT {columns} FROM json_each(?)", [msgspec.json.encode(rows).decode()])
-        self._write("DELETE FROM activity WHERE id <= ?", (delete_up_to,))
+        statement = "DELETE FROM activity WHERE id <= ? OR id IN (SELECT value FROM json_each(?))"
+        self._write(statement, (delete_up_to, msgspec.json.encode(delete).decode()))
+
+    async def saved(self) -> bool:
+        """Wait for the queued writes, and try again those that failed. Return whether all are in the file."""
+        await asyncio.shield(asyncio.wrap_future(self._writer.submit(self._save)))
+        return not self._write_error
 
     async def activity(
         self, connection: str | None, text: str, after: int | None, before: int | None, limit: int
@@ -140,6 +172,7 @@ class Database:
 
     def close(self) -> None:
         """Finish the queued writes, and close the file."""
+        self._writer.submit(self._save)
         self._writer.shutdown()
         self._sqlite.close()
 
@@ -147,8 +180,28 @@ class Database:
         return next((row[0] for row in self.read(query, *values)), None)
 
     def _write(self, statement: str, *rows: Row) -> None:
-        stored = (tuple(map(_with_checksum, row)) for row in rows)
-        self._writer.submit(self._run, lambda: self._sqlite.executemany(statement, stored).fetchall())
+        self._writer.submit(self._save, (statement, list(rows)))
+
+    def _save(self, *writes: tuple[str, list[Row]]) -> None:
+        """Make writes in order, after any that are still waiting because the file could not be written."""
+        self._unsaved = [*self._unsaved, *writes][-_MOST_UNSAVED:]
+        while self._unsaved:
+            statement, rows = self._unsaved[0]
+            stored = [tuple(map(_with_checksum, row)) for row in rows]
+            self._run(partial(self._execute_many, statement, stored))
+            if self._write_error:
+                return
+            del self._unsaved[0]
+
+    def _execute_many(self, statement: str, rows: list[tuple[object, ...]]) -> list[Row]:
+        try:
+            self._sqlite.executemany(statement, rows)
+            self._sqlite.commit()
+            self._write_error = ""
+        except sqlite3.OperationalError as error:
+            self._write_error = str(error) if _code(error) in _NO_ROOM else ""
+            raise
+        return []
 
     def _run(self, work: Callable[[], list[Row]]) -> list[Row]:
         with self._lock:
@@ -171,10 +224,7 @@ class Database:
         except (OSError, sqlite3.DatabaseError) as error:
             self._work_in_memory(error)
         else:
-            self._notify(
-                f"{self.path.name} was damaged, and has been set aside as {aside.name}. "
-                f"Activity, saved lists and the record of reviewed tools start afresh; {_UNAFFECTED}"
-            )
+            self._notify(f"{self.path.name} was damaged, and has been set aside as {aside.name}. {_STARTS_AFRESH}")
 
     def _work_in_memory(self, error: Exception) -> None:
         """Leave the file alone: a full disk or wrong permissions do not mean that it is damaged."""
@@ -185,13 +235,14 @@ class Database:
         )
 
     def _notify(self, notice: str) -> None:
-        self.notice = notice
+        self._notice = notice
         logging.warning(notice)
 
 
-def _open(path: Path | str) -> sqlite3.Connection:
+def _open(path: Path | str, locking: str = "NORMAL") -> sqlite3.Connection:
     with ExitStack() as on_failure:
         sqlite = on_failure.enter_context(closing(sqlite3.connect(path, check_same_thread=False)))
+        sqlite.execute(f"PRAGMA locking_mode = {locking}")
         [version] = sqlite.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise TooNew(Path(path))

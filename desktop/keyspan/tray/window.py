@@ -131,8 +131,8 @@ class MainWindow(QWidget, ActionHandler):
         if hub.outage:
             show(Tone.WARNING, hub.outage.what, hub.outage.advice, ButtonSpec(hub.start_label, hub.start))
         elif snapshot.problem:
-            what = "is using its last good settings" if snapshot.connections else "cannot read its settings"
-            show(Tone.DANGER, f"Keyspan {what}.", snapshot.problem, ButtonSpec("Check again", hub.refresh))
+            what = "Keyspan refuses every call until its settings are corrected."
+            show(Tone.DANGER, what, snapshot.problem, ButtonSpec("Check again", hub.refresh))
         elif waiting := len(hub.waiting_approvals):
             answer = ButtonSpec("Answer", self.commands.open_most_urgent)
             show(Tone.ACCENT, f"{plural(waiting, 'call')} waiting for you", "", answer)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from keyspan import background
-from keyspan.errors import MayHaveRun, Problem, Unavailable, Unsupported
+from keyspan.errors import Locked, MayHaveRun, Problem, Unavailable, Unsupported
 from keyspan.mcp import codec, initialize, messages, results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import CAPABILITIES_KEY, CLIENT_KEY, MODERN_ERRORS, READS, SETTINGS, VERSION_KEY
@@ -14,7 +14,7 @@ from keyspan.mcp.tools import Tool
 from keyspan.text import one_line
 from keyspan.upstream import retry, stateless
 from keyspan.upstream.endpoint import Endpoint
-from keyspan.upstream.replies import HttpError, Rejected, is_refusal
+from keyspan.upstream.replies import HttpError, Rejected, is_outage, is_refusal
 from keyspan.upstream.session import Session
 from keyspan.upstream.sink import MessageSink
 from keyspan.upstream.sse import SseSession
@@ -82,6 +82,11 @@ class Upstream:
         if request.method in SETTINGS and answer.error is None:
             self.remember(request)
         return answer
+
+    async def prepare(self, request: Message) -> None:
+        """Open the session that a request needs, so that a failure to is not taken for the request's own."""
+        if not request.modern_version:
+            await self._current()
 
     async def request_once(self, request: Message, tool: Tool | None = None) -> Message:
         """Send a request once, with no deadline. It may raise Retry, so it belongs inside `retry.send`."""
@@ -204,8 +209,12 @@ class Upstream:
         try:
             async with self._deadline():
                 self._session = await self._open_first_transport()
-        except MayHaveRun as broken:  # That is true of the handshake, but not of the request that waits for it.
-            raise Unavailable(broken.what, "Try again.") from None
+        except Problem as problem:
+            if is_outage(problem) and not self._endpoint.outage:
+                self._endpoint.report(Unavailable(problem.what, "Try again later."))
+            if isinstance(problem, MayHaveRun):  # That is true of the handshake, and not of the request that waits.
+                raise Unavailable(problem.what, "Try again.") from None
+            raise
         if self._has_opened:
             self._on_stale()
         self._has_opened = True
@@ -263,9 +272,12 @@ class Upstream:
         """Open a new session for an idle assistant, which would otherwise miss what it subscribed to."""
         for pause in background.back_off():
             await asyncio.sleep(pause)
-            with suppress(Unavailable):
+            try:
                 await self._current()
                 return
+            except Problem as problem:
+                if not (is_outage(problem) or isinstance(problem, Locked)):
+                    raise
 
     @asynccontextmanager
     async def _deadline(self) -> AsyncIterator[asyncio.Timeout]:

@@ -7,16 +7,18 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 from keyspan.background import preload, start
 from keyspan.errors import MayHaveRun, NotSent, Problem, Refused, Unavailable, Unsupported, missing_scope
 from keyspan.limits import Limits
 from keyspan.mcp import messages
-from keyspan.net.auth import Challenge, Credentials, RequestAuth
+from keyspan.net.auth import Challenge, Credentials, RequestAuth, redact
 from keyspan.net.route import Routing
 from keyspan.text import one_line
 from keyspan.upstream import replies
+from keyspan.upstream.redaction import redacted
+from keyspan.upstream.replies import HttpError
 from keyspan.upstream.retry import Cause, Retry, is_repeatable
 from keyspan.urls import host, same_origin, with_key, without_key
 
@@ -28,6 +30,7 @@ STREAM_HEADERS = {"Accept": "text/event-stream"}
 
 _SLEEP_SECONDS = 10
 _PROBE_SECONDS = 5
+_GATEWAY_ERRORS = (502, 503, 504)  # A GET's 504 is only a gateway giving up on a quiet stream.
 _CHECK_ACCOUNT = "Try again, or check what your account may do at the provider."
 
 
@@ -48,6 +51,7 @@ class Endpoint:
         self.outage: Unavailable | None = None
         self.is_replaced = False
         """Set when the connection moves to another server or account, whose credentials this one must not get."""
+        self._latest_auth = RequestAuth()
         self._typed_url = url
         self._redirects: dict[tuple[str, str], str] = {}
         self._credentials = credentials
@@ -82,9 +86,12 @@ class Endpoint:
             raise Retry(Cause.NO_CONNECTION, outage, did_not_run=True) from None
         except MayHaveRun as broken:
             raise Retry(Cause.BROKEN_CONNECTION, broken, did_not_run=False) from None
-        response.auth, response.stall_seconds = auth, self.limits.stall
-        if self.outage and response.status < 500:
+        self._attach(response, auth)
+        self._latest_auth = auth
+        if self.outage and response.status < 500 and response.status not in (408, 429):
             self.report(None)
+        elif response.status in _GATEWAY_ERRORS and (method == "POST" or response.status != 504):
+            self.report(Unavailable(f"{host(target)} answered with HTTP {response.status}.", "Try again later."))
         if source in self._redirects and not _is_the_server(response):
             del self._redirects[source]
         if response.status < 300:
@@ -101,20 +108,25 @@ class Endpoint:
             raise Retry(Cause.RATE_LIMIT, await replies.rejection(response), did_not_run=False, wait=wait)
         return response
 
-    async def refuses_everything(self, refused: "Response", headers: Mapping[str, str], url: str | None = None) -> bool:
-        """Whether a harmless request with the same credentials and session gets the same status.
+    async def refuses_everything(self, error: HttpError, headers: Mapping[str, str], url: str | None = None) -> bool:
+        """Whether a harmless request with the same credentials and session is refused in the same way.
 
         Only that shows a refusal to be the server's, and not the error of a tool that ran.
         """
+        refused, body = error.response, messages.request("tools/list").line
         probe = {name: value for name, value in headers.items() if not name.startswith(("Mcp-Name", "Mcp-Param"))}
-        probe |= {"Mcp-Method": "tools/list"} if "Mcp-Method" in probe else {}
-        address, body = _address(url or self.url, refused.auth), messages.request("tools/list").line
+        probe |= {**POST_HEADERS, **refused.auth.headers} | (
+            {"Mcp-Method": "tools/list"} if "Mcp-Method" in probe else {}
+        )
         with suppress(Problem, TimeoutError):
             async with asyncio.timeout(_PROBE_SECONDS):
-                pool = await self._pool()
-                response = await pool.request("POST", address, {**probe, **POST_HEADERS, **refused.auth.headers}, body)
+                response = await (await self._pool()).request(
+                    "POST", _address(url or self.url, refused.auth), probe, body
+                )
+                self._attach(response, refused.auth)
+                if (response.status, bool(response.challenge)) == (refused.status, bool(refused.challenge)):
+                    return (await replies.rejection(response)).code == error.code
                 response.close()
-                return response.status == refused.status
         return False
 
     def report(self, outage: Unavailable | None) -> None:
@@ -139,11 +151,16 @@ class Endpoint:
             await self._credentials.rejected(response.auth, challenge or {})
 
         if challenge is None:  # A tool that ran may be passing on the 401 of another service.
-            probe = partial(self.refuses_everything, response, headers, url)
-            raise Retry(Cause.TOKEN, await replies.rejection(response), probe, recover)
+            error = await replies.rejection(response)
+            raise Retry(Cause.TOKEN, error, partial(self.refuses_everything, error, headers, url), recover)
         response.close()
         refused = Refused("The server refused the new sign-in too, so the request did not run.", _CHECK_ACCOUNT)
         raise Retry(Cause.TOKEN if scope is None else Cause.SCOPE, refused, True, recover, detail=scope or "")
+
+    def _attach(self, response: "Response", auth: RequestAuth) -> None:
+        response.auth, response.stall_seconds = auth, self.limits.stall
+        # The newest credentials are hidden too, since a stream outlives the token that opened it.
+        response.redact = lambda message: redacted(message, auth, self._latest_auth)
 
     def _check_not_replaced(self) -> None:
         if self.is_replaced:
@@ -204,8 +221,9 @@ def _redirect(response: "Response", source: str) -> str:
     if source.startswith("https:") and target.startswith(f"http://{host(source)}/"):
         target = "https" + target.removeprefix("http")  # A server behind a TLS proxy may not know its own scheme.
     if response.status not in (307, 308) or not same_origin(target, source):
+        shown = one_line(redact(unquote(target.partition("?")[0]), response.auth.secrets))
         raise Unsupported(
-            f"{host(source)} redirects to {one_line(target.partition('?')[0])}, where Keyspan does not follow.",
+            f"{host(source)} redirects to {shown}, where Keyspan does not follow.",
             "If that is the MCP server, connect to that URL instead.",
         )
     return target

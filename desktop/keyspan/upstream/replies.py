@@ -4,14 +4,13 @@ import asyncio
 import io
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from keyspan import background
 from keyspan.errors import MayHaveRun, Problem, Unavailable, Unsupported
 from keyspan.ipc.frames import MAX_MESSAGE
 from keyspan.mcp import codec, messages
 from keyspan.mcp.messages import Malformed, Message
-from keyspan.net.auth import RequestAuth, redact
 from keyspan.net.sse import Event, EventParser
 from keyspan.text import one_line
 from keyspan.upstream.sink import MessageSink
@@ -25,7 +24,6 @@ _CLOSING_SECONDS = 2
 _FRAMING = 1024
 _ERROR_SIZE = 1024 * 1024
 _ERROR_SECONDS = 5
-_SHORTEST_SECRET = 12  # A shorter header value may be an ordinary word, which must pass unchanged.
 _ADVICE = {
     401: "Check that your account may use it.",
     403: "Check that your account may use it.",
@@ -104,14 +102,16 @@ async def read_answer(
     if is_stream(response):
         return await _streamed_answer(response, request, sink, parser or EventParser())
     try:
-        received = messages.parse_all(await _read_body(response, sink))
+        received = [*map(response.redact, messages.parse_all(await _read_body(response, sink)))]
     except Malformed as malformed:
         raise BadReply(malformed) from None
     for message in received:
-        if message.is_answer:
-            return redacted(message.answering(request), response.auth)
-        await sink.deliver(message)
-    raise cut_short()
+        if not message.is_answer:
+            await sink.deliver(message)
+    answers: list[Message] = [message for message in received if message.is_answer and _answers(message, request)]
+    if not answers:
+        raise cut_short()
+    return next((answer for answer in answers if answer.id == request.id), answers[0]).answering(request)
 
 
 async def rejection(response: "Response", request: Message | None = None) -> HttpError:
@@ -119,7 +119,7 @@ async def rejection(response: "Response", request: Message | None = None) -> Htt
     with suppress(Problem, TimeoutError):
         async with asyncio.timeout(_ERROR_SECONDS):
             body = await _read_body(response, MessageSink(), _ERROR_SIZE)
-        answer = redacted(messages.parse_one(body), response.auth)
+        answer = response.redact(messages.parse_one(body))
         if isinstance(answer.error_code, int):
             return HttpError(response, answer.answering(request) if request and request.id else answer)
     return HttpError(response, None)
@@ -134,36 +134,16 @@ async def next_event(response: "Response", parser: EventParser, sink: MessageSin
     return parser.events.popleft() if parser.events else None
 
 
-def messages_in(event: Event, sink: MessageSink) -> list[Message | Malformed]:
+def messages_in(event: Event, response: "Response", sink: MessageSink) -> list[Message | Malformed]:
     """Return an event's messages. A malformed request is refused to the server instead."""
     if event.kind != b"message":
         return []
     try:
-        return [*messages.parse_all(event.data)]
+        return [*map(response.redact, messages.parse_all(event.data))]
     except Malformed as malformed:
         if malformed.is_request:
             sink.refuse(malformed)
         return [] if malformed.is_request else [malformed]
-
-
-def redacted(answer: Message, auth: RequestAuth) -> Message:
-    """Hide the credentials that an error or a failed tool's result quotes."""
-    if (answer.error is None and not answer.tool_failed) or len(answer.line) > _ERROR_SIZE:
-        return answer
-    if not (secrets := [secret for secret in auth.secrets if len(secret) >= _SHORTEST_SECRET]):
-        return answer
-    member = "result" if answer.error is None else "error"
-    quoting = codec.decode(codec.members(answer.line)[member])
-    clean = _without(quoting, secrets)
-    return answer if clean == quoting else answer.replace(**{member: clean})
-
-
-def _without(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _without(member, secrets) for name, member in value.items()}
-    if isinstance(value, list):
-        return [_without(item, secrets) for item in value]
-    return redact(value, secrets) if isinstance(value, str) else value
 
 
 async def _streamed_answer(response: "Response", request: Message, sink: MessageSink, parser: EventParser) -> Message:
@@ -173,7 +153,7 @@ async def _streamed_answer(response: "Response", request: Message, sink: Message
         while event := await next_event(response, parser, sink):
             if event.kind == b"endpoint":  # An HTTP+SSE server that takes a POST for a GET.
                 raise HttpError(response, None)
-            for message in messages_in(event, sink):
+            for message in messages_in(event, response, sink):
                 if isinstance(message, Malformed):
                     problem = BadReply(message)
                     if message.is_answer or messages.key(message.id) == messages.key(request.id):
@@ -182,7 +162,7 @@ async def _streamed_answer(response: "Response", request: Message, sink: Message
                     await sink.deliver(message)
                 elif _answers(message, request):
                     answered = True
-                    return redacted(message.answering(request), response.auth)
+                    return message.answering(request)
         raise problem or cut_short()
     finally:
         if answered and not response.ended:
@@ -195,7 +175,7 @@ def _answers(answer: Message, request: Message) -> bool:
     if answer.id in (request.id, b"", b"null") or messages.key(answer.id) == messages.key(request.id):
         return True
     try:
-        return float(answer.id) == float(request.id)  # JavaScript rounds a large id.
+        return float(answer.id.strip(b'"')) == float(request.id)  # JavaScript rounds a large id; some quote one.
     except ValueError:
         return False
 

@@ -8,7 +8,6 @@ from keyspan.errors import Problem, Unsupported
 from keyspan.mcp.initialize import INITIALIZED
 from keyspan.mcp.messages import Malformed, Message
 from keyspan.mcp.tools import Tool
-from keyspan.net.auth import RequestAuth
 from keyspan.net.sse import EventParser
 from keyspan.upstream import replies
 from keyspan.upstream.endpoint import POST_HEADERS, STREAM_HEADERS
@@ -50,24 +49,19 @@ class SseSession(Session):
 
     async def request(self, request: Message, tool: Tool | None = None) -> Message:
         with self._pending.expect(request) as answer:
-            auth = await self._post(request)
-            return replies.redacted((await answer).answering(request), auth)
+            await self.notify(request)
+            return (await answer).answering(request)
 
     async def notify(self, message: Message) -> None:
-        await self._post(message)
-
-    async def _post(self, message: Message) -> RequestAuth:
-        """Send a message, and return the credentials that it carried."""
         if not self._listener or self._listener.done():
             raise session_lost()
         response = await self._endpoint.send("POST", self._headers, message.line, self._post_url)
         if response.status >= 300:
             error, endpoint = await replies.rejection(response, message), self._endpoint
-            if may_mean_lost(error) and await endpoint.refuses_everything(response, self._headers, self._post_url):
+            if may_mean_lost(error) and await endpoint.refuses_everything(error, self._headers, self._post_url):
                 raise session_lost()
             raise error
         await replies.drain(response)
-        return response.auth
 
     async def _read_endpoint(self, stream: "Response", parser: EventParser) -> str:
         if stream.status != 200 or not replies.is_stream(stream):
@@ -87,7 +81,7 @@ class SseSession(Session):
         problem: Problem = replies.cut_short()
         try:
             while event := await replies.next_event(stream, parser, self._sink):
-                for message in replies.messages_in(event, self._sink):
+                for message in replies.messages_in(event, stream, self._sink):
                     if isinstance(message, Malformed):
                         self._pending.fail(replies.BadReply(message), message.id)
                     elif message.is_answer:

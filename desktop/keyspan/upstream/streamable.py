@@ -140,7 +140,7 @@ class StreamableSession(Session):
     async def _deliver_all(self, response: "Response", parser: EventParser) -> None:
         try:
             while event := await replies.next_event(response, parser, self._sink):
-                for message in replies.messages_in(event, self._sink):
+                for message in replies.messages_in(event, response, self._sink):
                     if isinstance(message, Message) and not message.is_answer:
                         await self._sink.deliver(message)
         finally:
@@ -151,7 +151,7 @@ class StreamableSession(Session):
             return True
         if _SESSION_ID not in self._headers or not may_mean_lost(error):
             return False
-        return is_probe or await self._endpoint.refuses_everything(error.response, self._headers)
+        return is_probe or await self._endpoint.refuses_everything(error, self._headers)
 
 
 def _is_temporary(problem: Problem) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 
 import httpx2
 from mcp.client.oauth import (
-    AuthorizationRequiredError,
     AuthorizationServerMetadata,
     Challenge,
     Discovery,
@@ -20,7 +19,8 @@ from mcp.client.oauth import (
     Tokens,
 )
 
-from keyspan.auth.oauth.errors import explain
+from keyspan.auth.oauth.errors import explain, refresh_failure
+from keyspan.auth.oauth.send_once import SendOnce
 from keyspan.auth.record import Client, Grant, Record
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem, SignInNeeded
@@ -32,6 +32,9 @@ from keyspan.urls import host, same_origin
 
 STEPS = OAuthSteps()
 _OFFLINE = "offline_access"
+_REFRESH_WAITS = 10
+"""The SDK waits 30 seconds for a reply, which may hold the only live refresh token. Unlike a deadline, a number of
+waits is not used up while the machine sleeps."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,17 @@ class OAuthClient:
 
     def http_client(self) -> httpx2.AsyncClient:
         """Return an HTTP client that uses the route, and keeps to public addresses."""
+        return _http_client(self._transport())
+
+    def _transport(self) -> Transport:
         chosen = [self.server_url, *filter(None, [self.config.entry.issuer])]
-        transport = Transport(
+        return Transport(
             route=self.route,
             chosen=chosen,
             server_headers=self.record.headers,
             location=self._location,
             before_send=self.before_send,
         )
-        return httpx2.AsyncClient(transport=transport, trust_env=False)
 
     def context(self, **settings: Any) -> StepContext:
         """Return the SDK's context for this connection, with further `ServerSettings`."""
@@ -162,11 +167,18 @@ class OAuthClient:
         """Return new tokens. Raises SignInNeeded if refused, MayHaveRun if no reply came, and else Unavailable."""
         tokens = self._tokens(grant)
         assert tokens.client
-        with self.translating_errors():
-            try:
-                refreshed = await STEPS.refresh(self._bare_context(), tokens)
-            except AuthorizationRequiredError as error:
-                raise SignInNeeded(f"The provider refused to renew it ({error.error_code or 'no token'}).") from None
+        transport = SendOnce(self._transport())
+        context = replace(self._bare_context(), http_client_factory=lambda: _http_client(transport))
+        try:
+            for waits_left in reversed(range(_REFRESH_WAITS)):
+                try:
+                    refreshed = await STEPS.refresh(context, tokens)
+                    break
+                except OAuthError as error:
+                    if error.reason != "timeout" or not waits_left:
+                        raise refresh_failure(error, self.config, self.record) from None
+        finally:
+            transport.cancel()
         try:
             return self.grant(refreshed, tokens.client, first=False)
         except Problem as problem:
@@ -229,6 +241,10 @@ class OAuthClient:
                 f"{host(self.server_url)}, so Keyspan did not trust it.",
                 "Check the URL, or tell the provider.",
             )
+
+
+def _http_client(transport: httpx2.AsyncBaseTransport) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(transport=transport, trust_env=False)
 
 
 def stored_client(client: RegisteredClient, auth_method: str | None) -> Client:

@@ -65,7 +65,7 @@ class EncryptedFile:
 
     def _key(self) -> bytes:
         if not self._key_path:
-            action = Action.setting("key-file", "PATH", "name their key")
+            action = Action.setting("key-file", "PATH", "name the key file")
             raise Locked(f"The secrets are locked in {self._path}.", action=action)
         try:
             with self._key_path.open("rb") as file:

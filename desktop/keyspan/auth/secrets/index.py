@@ -2,13 +2,16 @@
 
 import asyncio
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from keyspan import background
 from keyspan.auth.state import SignInState
 from keyspan.errors import Locked, Problem
 from keyspan.storage.files import Versioned, as_json, read_json
+from keyspan.storage.lock import HubLock
 from keyspan.system.files import replace_file
 
 
@@ -40,8 +43,10 @@ class _Contents(Versioned, kw_only=True):
 class Index:
     """The file's contents, which callers change in place and then save."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, lock: HubLock) -> None:
         self._path = path
+        self._lock = lock
+        self._retrying = background.Shared(self._keep_trying)
         self._saving = asyncio.Lock()
         try:
             self._contents = read_json(path, _Contents) if path.exists() else _Contents(home=secrets.token_hex(6))
@@ -55,18 +60,37 @@ class Index:
         """Entries to delete. A keychain cannot be listed, so each name is noted before it is used."""
         self.states = self._contents.standings
         self.registrations = self._contents.registrations
-        self.is_behind = False
-        """Whether the last save failed."""
+        self.problem: Locked | None = None
+        """Why the last save failed, if it did."""
 
     async def save(self) -> None:
-        """Write the file. Raises Locked if that fails."""
+        """Write the file. If that fails it raises Locked, and keeps trying."""
         await asyncio.shield(self._save())  # Were it cancelled, its thread could land an old version after a new one.
 
-    async def _save(self) -> None:
+    async def close(self) -> None:
+        """Make a last try at a save that has failed."""
+        self._retrying.cancel()
+        if self.problem:
+            with suppress(Locked):
+                await self._save(retry=False)
+
+    async def _save(self, *, retry: bool = True) -> None:
         async with self._saving:
+            if not self._lock.may_write:
+                raise Locked("Another hub may be using the stored sign-ins, so this one left them alone.", "Try again.")
             try:
                 await asyncio.to_thread(replace_file, self._path, as_json(self._contents))
-                self.is_behind = False
+                self.problem = None
             except OSError as error:
-                self.is_behind = True
-                raise Locked(f"{self._path} cannot be written: {error.strerror}.", "Check the disk.") from None
+                what = f"{self._path} cannot be written: {error.strerror}."
+                self.problem = Locked(what, "Check the disk. Until then, changes to sign-ins are in memory only.")
+                if retry:
+                    self._retrying.start()
+                raise self.problem from None
+
+    async def _keep_trying(self) -> None:
+        pauses = background.back_off(1, 10)
+        while self.problem and self._lock.may_write:
+            await asyncio.sleep(next(pauses))
+            with suppress(Locked):
+                await self.save()

@@ -17,6 +17,7 @@ from keyspan.auth.secrets.encrypted_file import EncryptedFile
 from keyspan.auth.secrets.index import Index, Slot
 from keyspan.auth.secrets.keychain import Keychain
 from keyspan.errors import Locked, Problem
+from keyspan.storage.lock import HubLock
 
 Result = TypeVar("Result")
 
@@ -46,8 +47,9 @@ class Backend(Protocol):
 class SecretStore:
     """Holds records in named slots, in the keychain or the encrypted file."""
 
-    def __init__(self, home: Path, keychain: Backend | None = None) -> None:
-        self.index = Index(home / "ledger.json")
+    def __init__(self, home: Path, keychain: Backend | None = None, lock: HubLock | None = None) -> None:
+        self.hub_lock = lock or HubLock(home)
+        self.index = Index(home / "ledger.json", self.hub_lock)
         self.key_path: Path | None = None
         """If set, new secrets go to the encrypted file."""
         self._secrets_path = home / "secrets.enc"
@@ -68,10 +70,21 @@ class SecretStore:
         """Raise Locked if secrets are out of reach, without showing a dialog."""
         await self._call(self._backend().check)
 
+    async def check_writable(self) -> None:
+        """Raise Locked if a record could not be stored now, without showing a dialog."""
+        await self.check()
+        await self.index.save()
+
+    async def close(self) -> None:
+        """Make a last try at all that is waiting to be saved or deleted."""
+        await self.index.close()
+        await self.sweep()
+
     async def unlock(self) -> None:
-        """Raise Locked if secrets are out of reach, after letting the keychain ask for its password."""
+        """Raise Locked if a record could not be stored now, after letting the keychain ask for its password."""
         backend = self._backend()
         await self._call(backend.get, f"{backend.kind}/{self.index.home_id}/none")
+        await self.index.save()
 
     async def read(self, slot: str, kind: type[Kind]) -> Kind | None:
         """Return a slot's record, if it has one."""
@@ -102,7 +115,7 @@ class SecretStore:
             leftovers = self.index.leftovers
             if not leftovers:
                 return True
-            if self.index.is_behind:  # The file may still point at them.
+            if self.index.problem or not self.hub_lock.may_write:  # The file may still point at them.
                 return False
             out_of_reach = set()
             for name in list(leftovers):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from keyspan import background
 from keyspan.auth import oauth
+from keyspan.auth.credentials import SLOT_PREFIX
 from keyspan.auth.record import blank, with_secrets
 from keyspan.auth.state import Status
 from keyspan.config.resolve import ResolvedConnection
@@ -27,7 +28,10 @@ async def add(hub: Hub, request: Add) -> Connection:
     config, secrets = await _checked(hub, request)
     is_new = config.name not in hub.registry.connections
     connection = hub.registry.ensure(config)
-    if config.entry == connection.config.entry and secrets == Secrets():
+    if request.options.provider:  # The user has said which entry applies, so an earlier one is not missed.
+        connection.known.provider_id = None
+        hub.registry.reload(force=True)
+    if config.entry == connection.known.entry and secrets == Secrets():
         return connection
     await hub.sign_ins.cancel(connection)  # It would put back the settings that it began with.
     try:
@@ -41,6 +45,7 @@ async def add(hub: Hub, request: Add) -> Connection:
         if is_new:
             await _forget(hub, connection)
         raise
+    hub.registry.reload()
     return connection
 
 
@@ -75,6 +80,8 @@ async def connect(hub: Hub, request: Connect, requester: FrontEnd) -> Connection
 
 async def revoke(hub: Hub, connection: Connection, *, remove: bool = False) -> Revocation:
     """End a connection's sign-in and, with `remove`, delete the connection too."""
+    if remove and hub.registry.problem:
+        raise hub.registry.problem
     await hub.sign_ins.cancel(connection, forget=True)
     connection.advice = None
     revocation = await connection.authenticator.revoke(forget=remove)
@@ -100,6 +107,7 @@ def providers(hub: Hub) -> list[ProviderView]:
             scopes=[each.scope(scope) for scope in dict.fromkeys([*(each.default_scopes or ()), *each.scopes])],
         )
         for name, each in sorted(hub.registry.providers.items())
+        if name not in hub.registry.catalog.mistakes
     ]
 
 
@@ -123,6 +131,7 @@ async def _checked(hub: Hub, request: Add) -> tuple[ResolvedConnection, Secrets]
     if options.way is None and (secrets.api_key is not None or secrets.headers):
         options = replace(options, way=AuthMethod.KEY)
     config = hub.registry.resolve(target, options)
+    hub.registry.check(config)
     with_secrets(blank(config), secrets)
     if secrets.api_key is not None and config.entry.way is not AuthMethod.KEY:
         raise Problem("A key cannot be combined with OAuth.", "Choose one of them.")
@@ -151,7 +160,12 @@ async def _may_be_another_account(connection: Connection, config: ResolvedConnec
 
 async def _forget(hub: Hub, connection: Connection) -> None:
     await hub.sign_ins.cancel(connection, forget=True)
-    hub.registry.remove(connection.name)
-    hub.secrets.index.states.pop(connection.name, None)
-    await hub.secrets.index.save()
-    hub.database.forget(connection.name)
+    await forget(hub, connection.name)
+
+
+async def forget(hub: Hub, name: str) -> None:
+    """Delete a connection, and all that is stored or held in memory for it but its activity."""
+    hub.registry.remove(name)
+    hub.database.forget(name)
+    hub.secrets.index.states.pop(name, None)
+    await hub.secrets.delete(SLOT_PREFIX + name)

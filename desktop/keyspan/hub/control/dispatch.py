@@ -3,14 +3,13 @@
 import asyncio
 import logging
 import os
-from contextlib import suppress
 from typing import Any, Union
 
 import msgspec
 
 from keyspan import __version__, background
 from keyspan.errors import Locked, Problem
-from keyspan.guard.rules import with_asking, with_rules
+from keyspan.guard.rules import with_asking
 from keyspan.hub.account import MOST_CARDS
 from keyspan.hub.connection import Connection
 from keyspan.hub.control import connections, doctor, settings, tools
@@ -108,6 +107,8 @@ class ControlHandler:
                     pid=os.getpid(), version=__version__, home=home, started=hub.started, bridges=hub.bridges
                 )
             case requests.Stop():
+                if not request.force:
+                    await _check_all_stored(hub)
                 for front_end in hub.front_ends.attached:
                     if front_end.role:
                         front_end.send(Stopping())
@@ -166,7 +167,7 @@ class ControlHandler:
                 await tools.choose_space(hub, connection, request.space)
                 return connection
             case requests.SetRules():
-                connection.save(with_rules(connection.config.entry, request.rules))
+                connection.set_rules(request.rules)
             case requests.SetAsking():
                 connection.save(with_asking(connection.config.entry, request.asking))
             case requests.Review():
@@ -187,19 +188,31 @@ class ControlHandler:
             settings=settings.shown(hub),
             latest_activity=hub.activity.latest,
             problem=str(hub.registry.problem or ""),
-            notice=hub.database.notice,
+            unusable=list(hub.registry.unusable),
+            notice=hub.notice,
         )
+
+
+async def _check_all_stored(hub: Hub) -> None:
+    """Raise if stopping would lose a token or activity that is in memory only."""
+    force = "To stop it anyway, run: keyspan hub stop --force"
+    for connection in list(hub.registry.connections.values()):
+        if unsaved := await connection.authenticator.flush():
+            what = f"The hub was not stopped, since that would lose the sign-in to {connection.name}. {unsaved.what}"
+            raise Problem(what, f"{unsaved.advice} {force}")
+    hub.activity.flush()
+    if not await hub.database.saved():
+        raise Problem(f"The hub was not stopped, since that would lose activity. {hub.database.notice}", force)
 
 
 async def _update_states(hub: Hub) -> None:
     """Look for what no event reports: edited files, a keychain's lock, and reviews that an earlier hub left."""
-    with suppress(Problem):
-        hub.registry.reload()
+    hub.registry.reload()
     everyone = list(hub.registry.connections.values())
     for connection in everyone:
         if not connection.account.history.has_seen_tools and (saved := connection.account.lists.latest("tools/list")):
             connection.observe(saved.result)
-    if any(connection.authenticator.needs_keychain for connection in everyone):
+    if any(connection.authenticator.awaits_keychain for connection in everyone):
         locked = None
         try:
             await background.join(background.start(hub.secrets.check()), _KEYCHAIN_SECONDS)

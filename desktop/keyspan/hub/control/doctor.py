@@ -11,6 +11,7 @@ from keyspan.auth.record import blank
 from keyspan.auth.state import Status
 from keyspan.errors import Problem
 from keyspan.hub.connection import Connection
+from keyspan.hub.control.connections import forget
 from keyspan.hub.control.tools import live_tools
 from keyspan.hub.hub import Hub
 from keyspan.ipc.requests import Diagnose
@@ -31,7 +32,11 @@ async def diagnose(hub: Hub, request: Diagnose) -> list[Check]:
     checks += [await _check("Keychain", _keychain(hub)), await _check("Proxy", _proxy(hub))]
     if notice := hub.database.notice:
         checks.append(Check(subject="Saved state", ok=True, detail=notice))
+    if unsaved := hub.secrets.index.problem:
+        checks.append(Check.failed("Saved sign-ins", unsaved))
     if not request.name:
+        checks += [Check.failed(f"{name}: settings", problem) for name, problem in hub.registry.unusable.items()]
+        checks += [Check.failed(f"Catalog entry {name}", each) for name, each in hub.registry.catalog.mistakes.items()]
         checks += await _leftovers(hub, request.fix)
     for found in await asyncio.gather(*(_examine(hub, connection) for connection in chosen)):
         checks += found
@@ -50,7 +55,9 @@ async def _check(subject: str, step: Awaitable[str]) -> Check:
 
 async def _configuration(hub: Hub) -> str:
     hub.registry.reload()
-    return f"{hub.registry.config_file.path} is valid."
+    if hub.registry.problem:
+        raise hub.registry.problem
+    return f"{hub.registry.config_file.path} can be read."
 
 
 async def _keychain(hub: Hub) -> str:
@@ -69,23 +76,24 @@ async def _proxy(hub: Hub) -> str:
 async def _leftovers(hub: Hub, fix: bool) -> list[Check]:
     """Find secrets of connections that were deleted from config.toml by hand."""
     owners = [slot.removeprefix(SLOT_PREFIX) for slot in hub.secrets.index.slots if slot.startswith(SLOT_PREFIX)]
-    if not (orphans := [name for name in owners if name not in hub.registry.connections]):
+    if not (orphans := [name for name in owners if name not in (*hub.registry.connections, *hub.registry.unusable)]):
         return []
     detail = f"Secrets are stored for {', '.join(orphans)}, which config.toml no longer has."
     if not fix:
-        repair = Action(ActionKind.REPAIR, "", "delete them", "keyspan doctor --fix")
+        repair = Action(ActionKind.REPAIR, "", "delete the leftover secrets", "keyspan doctor --fix")
         return [
             Check.failed("Leftover secrets", Problem(detail, "You can put the connection back.", repair), fixable=True)
         ]
     for name in orphans:
-        hub.secrets.index.states.pop(name, None)
-        await hub.secrets.delete(SLOT_PREFIX + name)
+        await forget(hub, name)
     return [Check(subject="Leftover secrets", ok=True, detail=detail, fixable=True, fixed=True)]
 
 
 async def _examine(hub: Hub, connection: Connection) -> list[Check]:
     """Check a connection's steps up to the first failure, since the rest would only repeat it."""
     config, status = connection.config, connection.authenticator.state.status
+    if connection.mistake:
+        return [Check.failed(f"{config.name}: settings", connection.mistake)]
     steps = {"connection": _reach}
     if config.entry.way is not AuthMethod.KEY and status is not Status.OPEN and config.provider.ways:
         steps["discovery and registration"] = _discovery

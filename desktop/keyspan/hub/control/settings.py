@@ -36,10 +36,10 @@ async def change(hub: Hub, key: str, value: str | None) -> str:
     if key == "proxy-password":
         if value or "@" in (hub.network.proxy or ""):
             await hub.network.store_password(_proxy_with_user(hub), value)
+    elif key == "key-file":
+        note = await _move_secrets(hub, value)
     else:
-        if key == "key-file":
-            note = await _move_secrets(hub, value)
-        elif key == "ca-file" and value:
+        if key == "ca-file" and value:
             await _check_certificates(str(hub.network.path(value)))
         elif key == "proxy" and value and value.lower() != "none":
             value, password = split_password(value)
@@ -53,20 +53,28 @@ async def change(hub: Hub, key: str, value: str | None) -> str:
 
 def _proxy_with_user(hub: Hub) -> str:
     if not (proxy := hub.network.proxy) or "@" not in proxy:
-        action = Action.setting("proxy", "http://USER@HOST:PORT", "give it one")
+        action = Action.setting("proxy", "http://USER@HOST:PORT", "add the user name")
         raise Problem("The proxy has no user name.", "It goes in the address, as in http://USER@HOST:PORT.", action)
     return proxy
 
 
 async def _move_secrets(hub: Hub, value: str | None) -> str:
+    """Move the secrets and save the setting, or do neither. Return what the user should know."""
     path = hub.network.path(value) if value else None
     if path and path.resolve().parent == hub.home.resolve() and path.suffix in _OWN_SUFFIXES:
         raise Problem(
             f"Keyspan writes files like {path} itself, and a key must never change.",
             "Give a new path, such as ~/keyspan.key, and a key is made there.",
         )
-    is_new = path and not path.exists()
+    is_new, previous, config_file = path and not path.exists(), hub.secrets.key_path, hub.registry.config_file
+    if value != hub.registry.settings.key_file:
+        config_file.check_writable()
     left = await hub.secrets.move(path)
+    try:
+        config_file.save_settings(key_file=value)
+    except Problem:  # The next hub would look for the secrets where they were.
+        await hub.secrets.move(previous)
+        raise
     notes = [f"Created {path}: without it the secrets cannot be read."] if is_new else []
     if path and not is_new:
         notes.append(f"The text of {path} is the key: if it changes, the secrets cannot be read.")

@@ -112,6 +112,8 @@ class Aggregate:
 
     def _client(self, name: str) -> ConnectionClient:
         if name not in (connections := self._hub.registry.connections):
+            if mistake := self._hub.registry.mistake_for(name):
+                raise mistake
             what = f"There is no integration named '{one_line(name)}'.{suggestion(name, connections)}"
             raise Refused(what, f"{_FIND} names the integrations.")
         if name not in self._clients:
@@ -126,7 +128,6 @@ class ServerMessageRouter:
         self._session = session
         self._questions: dict[bytes, asyncio.Task[None]] = {}
         self.client = ConnectionClient(hub, connection, session.assistant, session.sink_for(self._route))
-        self.client.upstream.initialize_request = session.assistant.initialize_request
 
     def _route(self, message: Message) -> None:
         if message.id:

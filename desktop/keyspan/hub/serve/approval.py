@@ -6,9 +6,9 @@ import hashlib
 import shlex
 import time
 
+from msgspec import Raw
 from msgspec.structs import replace
 
-from keyspan.auth.state import Status
 from keyspan.errors import Refused
 from keyspan.guard import describe, elicitation
 from keyspan.guard.approvals import Prompt
@@ -38,9 +38,9 @@ class ApprovalRequest:
     def __init__(self, client: ConnectionClient, call: Call, tool: Tool, request: Message) -> None:
         self._client, self._call, self._tool = client, call, tool
         self._connection, self._account = client.connection, client.connection.account
-        written = bytes(request.params.get("arguments", b"null"))
-        self._arguments = codec.decode(written)
-        if self._arguments is None and written != b"null":
+        written = request.params.get("arguments", Raw(b"null"))
+        self._arguments = codec.decode_within_budget(written)
+        if self._arguments is None and written != Raw(b"null"):
             raise call.refusal("refused", "The arguments cannot be shown for approval.", "Check their numbers.")
         # Written out anew, since a server might read a repeated key otherwise than the prompt did.
         self.request = request.with_params(arguments=self._arguments) if self._arguments else request
@@ -129,14 +129,17 @@ class ApprovalRequest:
             connection.save(replace(entry, approved=entry.approved | {tool.name: tool.digest}))
             self._account.history.accept(tool)
         elif choice is Choice.SESSION and not self._is_withdrawn():
-            self._client.grants.add(tool.digest)
+            self._client.grants[tool.digest] = tool.name
         return choice
 
     def _is_withdrawn(self) -> bool:
-        """Whether the account has been revoked, removed or replaced."""
+        """Whether the account has been replaced, or takes no calls any more."""
         connection = self._connection
-        is_revoked = connection.authenticator.state.status is Status.REVOKED
-        return connection.is_removed or connection.account is not self._account or is_revoked
+        try:
+            connection.check_usable()
+        except Refused:
+            return True
+        return connection.account is not self._account
 
     def _is_moot(self) -> bool:
         client, shown = self._client, self._call.space

@@ -12,9 +12,9 @@ from keyspan.guard.decide import Caller, decide, is_read
 from keyspan.hub.account import link_card
 from keyspan.hub.serve import approval
 from keyspan.hub.serve.client import Call, ConnectionClient
-from keyspan.mcp import codec, messages, results
+from keyspan.mcp import messages, results
 from keyspan.mcp.messages import Message
-from keyspan.mcp.tools import Tool
+from keyspan.mcp.tools import Tool, arguments_of
 from keyspan.model import Choice, Outcome, Reason, Rule, Space
 from keyspan.text import one_line, suggestion
 from keyspan.upstream import retry
@@ -25,7 +25,7 @@ _EXPLANATION_SECONDS = 5  # How long a failure is held back to learn whether its
 
 async def call_tool(client: ConnectionClient, call: Call) -> Message:
     """Run a call, and log it. If `retry` sends it again, it passes every check again first."""
-    connection, outcome = client.connection, str(Outcome.FAILED)
+    outcome: str = Outcome.FAILED
     try:
         try:
             attempt = partial(_check_and_send, client, call)
@@ -34,28 +34,29 @@ async def call_tool(client: ConnectionClient, call: Call) -> Message:
             answer = _servers_error(rejected, call)
         outcome = _outcome(answer)
         return answer if outcome is Outcome.OK else await _explained(client, call, answer)
-    except NeedsUser:
-        outcome = Outcome.NOT_RUN
+    except Problem as problem:
+        is_unsent = isinstance(problem, NeedsUser | Unavailable) and not isinstance(problem, MayHaveRun)
+        if isinstance(problem, NeedsUser) or call.row:
+            outcome = Outcome.NOT_RUN if is_unsent else Outcome.MAY_HAVE_RUN
         raise
     except approval.InputNeeded as needed:
         outcome = Outcome.WAITING
         return messages.result(call.origin, needed.result)
     except asyncio.CancelledError:
-        outcome = Outcome.CANCELLED
+        if outcome is Outcome.FAILED:
+            outcome = Outcome.MAY_HAVE_RUN if call.row else Outcome.CANCELLED
         raise
     finally:
-        space, seconds = call.space.name if call.space else "", time.monotonic() - call.started
-        client.hub.activity.record_call(
-            connection.name, client.assistant.name, space, call.name, call.decision, seconds, outcome
-        )
+        _withdraw_row(client, call)
+        client.hub.activity.record_call(*_for_log(client, call), time.monotonic() - call.started, outcome)
 
 
 async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
     connection, asked = client.connection, None
+    _withdraw_row(client, call)  # An earlier try is known not to have run.
     while True:  # Anything may change while the user is asked, so the checks start again after an answer.
-        connection.authenticator.check_not_revoked()
-        if connection.is_removed:
-            raise Refused(f"{connection.name} has been removed from Keyspan.", "The call did not run.")
+        client.hub.registry.follow_config(connection.name)
+        connection.check_usable()
         account = connection.account
 
         # Find the tool.
@@ -67,7 +68,7 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
             raise approval.denial(call)
         if carried:
             request = request.with_params(requestState=None, inputResponses=None)
-        arguments = codec.members(request.params.get("arguments"))
+        arguments = arguments_of(request)
 
         # Fill in the space.
         source = connection.config.provider.spaces
@@ -94,6 +95,12 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
 
         # Send.
         call.is_read = is_read(policy, tool)
+        if not call.is_read:
+            await client.upstream.prepare(request)
+            call.row = await client.hub.activity.record_sending(*_for_log(client, call))
+            if connection.policy is not policy or connection.mistake:
+                _withdraw_row(client, call)
+                continue
         answer = await client.upstream.request_once(request, tool)
         if asked and answer.needs_input:
             asked.expect_continuation(answer)
@@ -176,7 +183,7 @@ def _servers_error(rejected: Rejected, call: Call) -> Message:
     """Return the server's own JSON-RPC error. Any other rejection may have come after a write ran."""
     if rejected.answer:
         return rejected.answer.answering(call.request)
-    if call.is_read or call.decision == "refused":
+    if not call.row:
         raise rejected
     raise Problem(rejected.what, f"{rejected.advice} The call may have run, so check before you repeat it.") from None
 
@@ -201,6 +208,22 @@ async def _explained(client: ConnectionClient, call: Call, failure: Message) -> 
     _show_space_picker(client)
     note = f"{spaces.candidates(connection.account.spaces)} Ask the user; do not guess."
     return results.with_note(failure, f"Keyspan: {note}")
+
+
+def _for_log(client: ConnectionClient, call: Call) -> tuple[str, str, str, str, str]:
+    return (
+        client.connection.name,
+        client.assistant.name,
+        call.space.name if call.space else "",
+        call.name,
+        call.decision,
+    )
+
+
+def _withdraw_row(client: ConnectionClient, call: Call) -> None:
+    if call.row:
+        client.hub.activity.withdraw(call.row)
+        call.row = None
 
 
 def _outcome(answer: Message) -> str:

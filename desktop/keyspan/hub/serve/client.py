@@ -53,6 +53,7 @@ class ConnectionClient:
         self._has_listed = False
         self._rechecked_at = -math.inf
         self._join_account()
+        self.upstream.initialize_request = assistant.initialize_request
         connection.clients.add(self)
         hub.changed()
 
@@ -171,8 +172,8 @@ class ConnectionClient:
         account = self.connection.account
         self.upstream = Upstream(account.endpoint, self._sink, self.recheck_lists)
         self.lists = ListFetcher(self.upstream, account.lists, self._announce)
-        self.grants: set[str] = set()
-        """The digests of the tools that are allowed until this assistant exits."""
+        self.grants: dict[str, str] = {}
+        """The names of the tools that are allowed until this assistant exits, by digest."""
 
     async def _live(self, method: str, context: Message | None) -> ListResult | None:
         """Return the server's list. Only the tools are worth waiting for on a server that has not been heard from."""
@@ -194,7 +195,7 @@ class ConnectionClient:
 class Call:
     """A tool call on its way. `origin` is what the assistant sent, which under `--all` wraps `request`."""
 
-    __slots__ = ("approved", "decision", "is_read", "name", "origin", "request", "space", "started")
+    __slots__ = ("approved", "decision", "is_read", "name", "origin", "request", "row", "space", "started")
 
     def __init__(self, request: Message, origin: Message | None = None) -> None:
         self.request = request
@@ -203,6 +204,8 @@ class Call:
         self.started = time.monotonic()
         self.space: Space | None = None
         self.is_read = False
+        self.row: int | None = None
+        """Its provisional row in the activity log, while it is a write that may have reached the server."""
         self.decision = "refused"
         """For the activity log."""
         self.approved: Hashable = None

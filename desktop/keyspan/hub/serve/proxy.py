@@ -7,7 +7,6 @@ from msgspec import Raw
 
 from keyspan import background
 from keyspan.errors import Problem
-from keyspan.hub.connection import Connection
 from keyspan.hub.hub import Hub
 from keyspan.hub.serve.call import call_tool
 from keyspan.hub.serve.client import Call, ConnectionClient
@@ -16,6 +15,7 @@ from keyspan.mcp import codec, initialize, messages
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import FEATURES, LISTS, SETTINGS, UNCACHED, changed_feature, list_changed
 from keyspan.mcp.tools import ListResult
+from keyspan.upstream.client import Upstream
 from keyspan.upstream.list_fetcher import LEGACY_ONLY
 from keyspan.upstream.subscriptions import Subscriptions
 
@@ -23,18 +23,26 @@ from keyspan.upstream.subscriptions import Subscriptions
 class Proxy:
     """The `Service` behind `keyspan-bridge NAME`."""
 
-    def __init__(self, hub: Hub, session: AssistantSession, connection: Connection) -> None:
-        self.name = connection.name
+    def __init__(self, hub: Hub, session: AssistantSession, name: str) -> None:
+        self.name = name
         self._hub = hub
         self._session = session
         self._sink = session.sink_for(self._from_server)
-        self._client = ConnectionClient(hub, connection, session.assistant, self._sink, self._announce)
-        self._subscriptions = Subscriptions(session.write, self._sink, lambda: self._client.recheck_lists())
+        self._client: ConnectionClient | None = None  # Until config.toml has a valid entry for it.
+        self._subscriptions = Subscriptions(session.write, self._sink, lambda: self._current().recheck_lists())
         self._features: tuple[str, ...] = ()  # Those that a legacy handshake has offered.
         self._features_are_a_guess = False
+        with suppress(Problem):
+            self._current()
 
     async def answer(self, request: Message) -> Message:
-        client, method = self._current(), request.method
+        method = request.method
+        try:
+            client = self._current()
+        except Problem:
+            if method not in ("initialize", "server/discover", "ping"):
+                raise
+            return self._answer_alone(request)
         if method == "tools/call":
             return await call_tool(client, Call(request))
         if method == "initialize":
@@ -53,24 +61,39 @@ class Proxy:
         return await client.request(request)
 
     async def notify(self, message: Message) -> None:
-        if message.method != initialize.INITIALIZED.method:  # Each session with the server sends its own.
+        if self._client and message.method != initialize.INITIALIZED.method:  # Each session sends its own.
             await self._client.upstream.notify(message)
 
     def resume(self, earlier: list[Message]) -> None:
         self._features, self._features_are_a_guess = FEATURES, True
-        self._client.resume(earlier[0], earlier[1:])
+        if self._client:
+            self._client.resume(earlier[0], earlier[1:])
 
     async def close(self) -> None:
-        await self._client.close()
+        if self._client:
+            await self._client.close()
 
     def _current(self) -> ConnectionClient:
         """Return the client after a look at config.toml, so that a new rule holds from the next request."""
         connection, old = self._hub.registry.get(self.name), self._client
-        if connection is not old.connection:
-            self._client = ConnectionClient(self._hub, connection, old.assistant, self._sink, self._announce)
+        if old and connection is old.connection:
+            return old
+        self._client = ConnectionClient(self._hub, connection, self._session.assistant, self._sink, self._announce)
+        if old:
             self._client.take_over(old.upstream)
             background.start(old.close())
+        else:
+            for feature in self._features:
+                self._announce(feature)
         return self._client
+
+    def _answer_alone(self, request: Message) -> Message:
+        """Answer a handshake or a ping while there is no connection, so that the assistant does not drop Keyspan."""
+        if request.method == "initialize":
+            self._features, self._features_are_a_guess = FEATURES, True
+            self._session.keep([request])
+            return messages.result(request, initialize.default_result(request, self.name))
+        return messages.result(request, {}) if request.method == "ping" else messages.unknown_method(request)
 
     def _announce(self, feature: str) -> None:
         if feature in self._features:
@@ -78,12 +101,11 @@ class Proxy:
         self._subscriptions.announce(feature)
 
     def _from_server(self, message: Message) -> None:
-        if feature := changed_feature(message.method):
+        if self._client and (feature := changed_feature(message.method)):
             self._client.connection.account.lists.outdate(feature)
         self._session.write(message)
 
-    def _keep(self) -> None:
-        upstream = self._client.upstream
+    def _keep(self, upstream: Upstream) -> None:
         self._session.keep([upstream.initialize_request, *upstream.settings.values()])
 
     async def _ping(self, client: ConnectionClient, ping: Message) -> Message:
@@ -99,13 +121,13 @@ class Proxy:
             answer = messages.result(setting, {})
         else:
             answer = await client.request(setting)
-        self._keep()
+        self._keep(client.upstream)
         return answer
 
     async def _initialize(self, client: ConnectionClient, request: Message) -> Message:
         client.upstream.end_session()
         client.upstream.initialize_request = request
-        self._keep()
+        self._keep(client.upstream)
         known = await client.handshake(request)
         result = initialize.adapted(request, known.members) if known else initialize.default_result(request, self.name)
         self._features, self._features_are_a_guess = initialize.features(result), known is None

@@ -62,7 +62,7 @@ async def find(clients: list[ConnectionClient], query: str, *, wait: bool) -> di
 async def _tools(client: ConnectionClient, wait: bool) -> list[Tool] | None:
     connection, limits = client.connection, client.hub.limits
     try:
-        connection.authenticator.check_not_revoked()
+        connection.check_usable()
         if wait:
             listed = await client.listed("tools/list", None)
         else:

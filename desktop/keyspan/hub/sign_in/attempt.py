@@ -136,7 +136,7 @@ class Attempt:
             background.start(background.preload("keyspan.auth.oauth.browser"))
         try:
             self._credentials.auth = RequestAuth(record.headers)
-            result = await probe(self._endpoint, None)
+            result = await probe(self._endpoint, self.connection, None)
         except SignInNeeded as need:
             return await self._discover(record, need)
         except Problem as refusal:  # Not every server that wants a sign-in says so with a 401.
@@ -202,7 +202,7 @@ class Attempt:
         self.progress.show(SignIn(phase=Phase.VERIFYING))
         self._credentials.auth = record.auth(self._config)
         try:
-            return await probe(self._endpoint, self._config.provider)
+            return await probe(self._endpoint, self.connection, self._config.provider)
         except Problem as problem:
             name, part = ("key", "key") if record.way is AuthMethod.KEY else ("new token", "scopes")
             what = f"The {name} could not list the server's tools, so it was not kept. {record.redact(problem.what)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from keyspan.config.catalog import Provider
 from keyspan.errors import Problem, SignInNeeded
 from keyspan.guard.spaces import read_spaces
+from keyspan.hub.connection import Connection
 from keyspan.mcp import results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.tools import ListResult
@@ -43,7 +44,7 @@ class FixedCredentials:
         raise SignInNeeded("The server did not accept it.", challenge=challenge)
 
 
-async def probe(endpoint: Endpoint, provider: Provider | None) -> ProbeResult:
+async def probe(endpoint: Endpoint, connection: Connection, provider: Provider | None) -> ProbeResult:
     """List the server's tools and, given its catalog entry, the account and its spaces."""
     upstream = Upstream(endpoint, MessageSink())
     try:
@@ -52,20 +53,20 @@ async def probe(endpoint: Endpoint, provider: Provider | None) -> ProbeResult:
             lists["tools/list"] = await fetch(upstream, "tools/list")
         result = ProbeResult(lists=lists)
         if provider:
-            await _identify(upstream, provider, result)
+            await _identify(upstream, connection, provider, result)
         return result
     finally:
         await upstream.close()
 
 
-async def _identify(upstream: Upstream, provider: Provider, result: ProbeResult) -> None:
+async def _identify(upstream: Upstream, connection: Connection, provider: Provider, result: ProbeResult) -> None:
     """Add the account and the spaces. A failure is no reason to give up a sign-in that works."""
     account, spaces = provider.account, provider.spaces
     answers: dict[str, Message] = {}
     for tool in {source.tool for source in (account, spaces) if source}:
         if tool in ListResult("tools/list", result.lists["tools/list"]).tools:
             with suppress(Problem):
-                answers[tool] = await upstream.call_own_tool(tool)
+                answers[tool] = await connection.call_own_tool(upstream, tool)
     if account and account.tool in answers:
         data = results.data(answers[account.tool])
         result.account_id = results.text_at(data, account.id)

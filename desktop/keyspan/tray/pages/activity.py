@@ -25,7 +25,12 @@ from keyspan.tray.widgets.theme import Tone
 _BATCH_SIZE = 1000
 _MAX_ROWS = 100_000
 _MAX_TIMER_MS = 24 * 3600 * 1000
-_TONES: dict[str, Tone] = {Outcome.FAILED: Tone.DANGER, Outcome.TOOL_ERROR: Tone.DANGER, Outcome.NOT_RUN: Tone.WARNING}
+_TONES: dict[str, Tone] = {
+    Outcome.FAILED: Tone.DANGER,
+    Outcome.TOOL_ERROR: Tone.DANGER,
+    Outcome.NOT_RUN: Tone.WARNING,
+    Outcome.MAY_HAVE_RUN: Tone.WARNING,
+}
 _COLUMNS: list[Column[Activity]] = [
     Column("When", lambda item: format_time(item.time), 13, lambda _: Tone.MUTED),
     Column("Assistant", lambda item: item.assistant, 13),

@@ -27,6 +27,7 @@ _HEADLINES = {
     State.LOCKED: "Your sign-in is safe, but locked away.",
     State.EXPIRED: "Sign in again to keep using it.",
     State.REVOKED: "Access is revoked.",
+    State.MISCONFIGURED: "Its calls are refused until this is corrected.",
 }
 
 
@@ -98,7 +99,7 @@ class ConnectionPage(Page):
             self._banner.hide()
 
     def _default_button(self, view: ConnectionView) -> ButtonSpec:
-        if view.state in (State.OFFLINE, State.LOCKED):
+        if view.state in (State.OFFLINE, State.LOCKED, State.MISCONFIGURED):
             return ButtonSpec("Check", partial(self.commands.open_doctor, view.name))
         return ButtonSpec("Sign in", partial(self.commands.sign_in, view.name))
 
