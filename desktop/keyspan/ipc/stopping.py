@@ -27,7 +27,6 @@ def stop_hub(*, force: bool = False) -> str:
             raise _end_it_yourself("Keyspan's hub is not responding, and its process could not be found.") from None
     try:
         with suppress(psutil.NoSuchProcess):
-            process.resume()  # If it was only suspended, it can still store a token that it has just been sent.
             if not _stop_gracefully(process, force):
                 process.kill()
                 while _is_running(process):
@@ -61,6 +60,7 @@ def _stop_gracefully(process: psutil.Process, force: bool) -> bool:
     while _is_running(process):
         if timeouts >= _TIMEOUTS_BEFORE_KILLING or idle_polls * _POLL_SECONDS > _STOPPING_SECONDS:
             return False
+        process.resume()  # If it was only suspended, it can still store a token that it has just been sent.
         try:
             if _ask_to_stop(force):
                 break

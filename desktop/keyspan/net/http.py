@@ -129,12 +129,14 @@ class Pool:
         Unless it is `repeatable`, it goes on no connection that the server may be closing at this moment.
         """
         proxy = self._proxy_for(url)
-        for connector in self._connectors:
-            connector.close_idle(_idle_limits(self._keep_alive)[repeatable])
+        session, connector = (
+            (self._for_gets, self._connectors[0]) if method == "GET" else (self._for_calls, self._connectors[1])
+        )
+        connector.close_idle(_idle_limits(self._keep_alive)[repeatable])
         try:
             address = _address(url)
             uses_tls = address.scheme == "https" or (proxy and proxy.startswith("https:"))
-            response = await (self._for_gets if method == "GET" else self._for_calls).request(
+            response = await session.request(
                 method,
                 address,
                 headers=headers,

@@ -7,7 +7,7 @@ change something is then sent again only on proof that it did not run, and once 
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -36,7 +36,8 @@ _READ_RETRIES = {Cause.TOKEN: 4, Cause.SCOPE: 3, Cause.RATE_LIMIT: 5, Cause.SESS
 _RECONNECT_SECONDS = (0.1, 0.4)  # Enough to ride out a server's restart, and little enough to report an outage at once.
 _MOST_RETRIES = 12
 _MOST_WAIT_SECONDS = 30
-_repeatable: ContextVar[Callable[[], bool]] = ContextVar("repeatable", default=lambda: False)
+_current: "ContextVar[tuple[Callable[[], bool], Sequence[Retry]]]" = ContextVar("try", default=(lambda: False, ()))
+"""For the request that this task is trying: whether it is a read, and why its earlier tries failed."""
 
 
 @dataclass(eq=False)
@@ -57,7 +58,8 @@ class Retry(Exception):
 
 def is_repeatable() -> bool:
     """Whether the request that is being tried would be sent again if its connection broke."""
-    return _repeatable.get()()
+    is_read, earlier = _current.get()
+    return is_read() and not (earlier and any(each.cause is Cause.BROKEN_CONNECTION for each in earlier))
 
 
 async def send(
@@ -67,19 +69,12 @@ async def send(
 ) -> Result:
     """Run `attempt` until it succeeds or must not be repeated. `sign_in` waits for the user, or raises why not."""
     earlier: list[Retry] = []
-
-    async def try_once() -> Result:
-        outer = _repeatable.get()
-        _repeatable.set(lambda: is_read() and all(each.cause is not Cause.BROKEN_CONNECTION for each in earlier))
-        try:
-            return await attempt()
-        finally:
-            _repeatable.set(outer)
-
+    outer = _current.get()
     while True:
         try:
             try:
-                return await try_once()
+                _current.set((is_read, earlier))
+                return await attempt()
             except Retry as retry:
                 if not await _may_repeat(retry, earlier, is_read()):
                     raise retry.problem from None
@@ -87,6 +82,8 @@ async def send(
                 if retry.recover:
                     await retry.recover()
                 await asyncio.sleep(retry.wait)
+            finally:
+                _current.set(outer)
         except SignInNeeded as need:  # Raised only before a request is sent, or by `recover`.
             if not sign_in:
                 raise
