@@ -11,6 +11,7 @@ import ssl
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import Any
 from weakref import WeakSet
 
 import aiohttp
