@@ -93,7 +93,8 @@ install_uv() {
         say "$python cannot make virtual environments. Install its venv module (Debian's python3-venv)."
         return 1
     fi
-    "$python" -m venv --clear "$TOOLS/uv"
+    rm -rf "$TOOLS/uv" # Not `venv --clear`, which follows a link and empties another checkout's folder.
+    "$python" -m venv "$TOOLS/uv"
     "$TOOLS/uv/bin/python" -m pip install --quiet --disable-pip-version-check "uv==$UV_VERSION"
 }
 
