@@ -13,7 +13,7 @@ from keyspan.assistants.config_file import FORMATS, ConfigFile, EntryId, as_dict
 from keyspan.assistants.install_record import read_record
 from keyspan.model import unused_name
 from keyspan.system.home import home
-from keyspan.system.programs import executable
+from keyspan.system.programs import executable, require_lasting_path
 
 ALL = "--all"
 """In place of a connection's name: the one entry that offers every connection."""
@@ -97,6 +97,7 @@ def bridge_entry(
     assistant: Assistant, name: str, arguments: Sequence[str], kept: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Return an entry that runs the bridge. `kept` is the entry's old form: what the user added to it stays."""
+    require_lasting_path()
     keys, kept = assistant.entry, kept or {}
     entry = {**keys.fixed, **({keys.name: name} if keys.name else {}), **keys.initial, **kept, **keys.fixed}
     if keys.args:

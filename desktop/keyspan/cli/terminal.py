@@ -3,7 +3,6 @@
 All output goes through here, so that a server's text never drives the terminal. Nothing prompts unless stdin is one.
 """
 
-import io
 import json
 import os
 import re
@@ -197,7 +196,9 @@ def read_line() -> str | None:
     Unbuffered: it takes no more than its line, and a thread that waits here holds no lock at exit.
     """
     try:
-        line = io.FileIO(0, closefd=False).readline()
+        # `open` reads a Windows console as Unicode and gives UTF-8, where FileIO would give the console's code page.
+        with open(0, "rb", buffering=0, closefd=False) as stdin:
+            line = stdin.readline()
     except OSError:
         return None
     return line.decode("utf-8-sig", "replace").strip() if line else None

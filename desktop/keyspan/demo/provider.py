@@ -22,6 +22,7 @@ class Provider:
 
     id = "demo"
     title = "Demo Notes"
+    host = "127.0.0.1"
 
     def __init__(
         self,
@@ -33,7 +34,7 @@ class Provider:
     ) -> None:
         self._listener = listen()
         self.port: int = self._listener.getsockname()[1]
-        self.origin = f"http://127.0.0.1:{self.port}"
+        self.origin = f"http://{self.host}:{self.port}"
         self.path, self.url = path, self.origin + path
         self.scopes = scopes or {"mcp": "Read, change and share your notes"}
         self.default_scopes = list(self.scopes)[:1]

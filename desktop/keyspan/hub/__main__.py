@@ -10,13 +10,16 @@ from filelock import FileLock, Timeout
 
 from keyspan.ipc.stream import Stream
 from keyspan.system.home import home, log_folder, run_folder
+from keyspan.system.programs import DETACHED, relaunch
 
 _HANDOVER_SECONDS = 60  # A hub that is stopping first finishes any refresh.
 
 
 def main(**limits: Any) -> None:
     """Become the hub, unless one is running. `limits` replace the defaults in `Limits`."""
-    _detach()
+    if DETACHED not in sys.argv:
+        relaunch()
+        os._exit(0)
     pipe = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     try:
@@ -32,18 +35,6 @@ def main(**limits: Any) -> None:
 
     run(Limits(**limits), lambda line: _report(pipe, line))
     os._exit(0)  # A thread may still be waiting on a keychain's dialog.
-
-
-def _detach() -> None:
-    """Carry on in a process whose parent is gone, since some assistants end every descendant."""
-    if sys.platform == "win32":
-        if "--detached" not in sys.argv:
-            from keyspan.system.programs import spawn
-
-            spawn([sys.executable, *sys.orig_argv[1:], "--detached"], stdout=1)
-            os._exit(0)
-    elif os.fork():
-        os._exit(0)
 
 
 def take_lock() -> FileLock | None:

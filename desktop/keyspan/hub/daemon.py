@@ -24,6 +24,8 @@ from keyspan.system.home import home, log_folder, run_folder
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
+
+    from keyspan.system.end_session import on_end_session
 else:
     from uvloop import new_event_loop
 
@@ -43,9 +45,12 @@ def run(limits: Limits, report: Callable[[str], None]) -> None:
 
 async def _serve_with_signals(limits: Limits, report: Callable[[str], None]) -> None:
     hub = Hub(Path(home()), limits)
-    if sys.platform != "win32":
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        on_end_session(lambda: loop.call_soon_threadsafe(hub.stopping.set), "Keyspan is storing a sign-in.")
+    else:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, hub.stopping.set)
+            loop.add_signal_handler(number, hub.stopping.set)
     await serve(hub, lambda: report("ready"))
 
 

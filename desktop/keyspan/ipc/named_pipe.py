@@ -11,13 +11,12 @@ assert sys.platform == "win32"
 
 import _winapi
 
+from keyspan.system.windows import advapi32, kernel32, sid_text
+
 NAME_FILE = "hub.pipe"
 _BUSY_WAIT_MS = 2000
 _NO_IMPERSONATION = 0x00110000  # SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION
 _KERNEL_OBJECT, _OWNER = 6, 1
-
-advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
-_kernel32 = ctypes.WinDLL("kernel32")
 
 
 class Transport(io.RawIOBase):
@@ -74,17 +73,6 @@ class Transport(io.RawIOBase):
         return self._handle
 
 
-def sid_text(sid: ctypes.c_void_p) -> str:
-    """Return a Windows security identifier as a string."""
-    text = ctypes.c_wchar_p()
-    if not advapi32.ConvertSidToStringSidW(sid, ctypes.byref(text)):
-        raise ctypes.WinError(ctypes.get_last_error())
-    try:
-        return text.value or ""
-    finally:
-        _kernel32.LocalFree(text)
-
-
 def _open(name: str) -> int:
     access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED | _NO_IMPERSONATION
     while True:
@@ -110,4 +98,4 @@ def _owner(pipe: int) -> str:
     try:
         return sid_text(sid)
     finally:
-        _kernel32.LocalFree(descriptor)
+        kernel32.LocalFree(descriptor)

@@ -17,10 +17,9 @@ assert sys.platform == "win32"
 import _winapi
 from asyncio import windows_events, windows_utils
 
-from keyspan.ipc.named_pipe import NAME_FILE, advapi32, sid_text
+from keyspan.ipc.named_pipe import NAME_FILE
+from keyspan.system.windows import advapi32, check, user_of
 
-_TOKEN_QUERY = 8
-_TOKEN_USER = 1
 _REJECT_REMOTE_CLIENTS = 8
 _BUFFER = 1 << 16
 
@@ -31,7 +30,7 @@ class _SecurityAttributes(ctypes.Structure):
 
 async def listen_on_pipe(protocol: Callable[[], asyncio.Protocol]) -> Callable[[], None]:
     """Accept clients on a new pipe, and return the function that stops that."""
-    user = _this_user()
+    user = user_of()
     attributes = _only_for(user)
 
     class PrivatePipeServer(windows_events.PipeServer):
@@ -70,21 +69,9 @@ async def listen_on_pipe(protocol: Callable[[], asyncio.Protocol]) -> Callable[[
     return stop
 
 
-def _this_user() -> str:
-    token, size, user = wintypes.HANDLE(), wintypes.DWORD(), (wintypes.LPVOID * 32)()
-    if not (
-        advapi32.OpenProcessToken(wintypes.HANDLE(_winapi.GetCurrentProcess()), _TOKEN_QUERY, ctypes.byref(token))
-        and advapi32.GetTokenInformation(token, _TOKEN_USER, user, ctypes.sizeof(user), ctypes.byref(size))
-    ):
-        raise ctypes.WinError(ctypes.get_last_error())
-    return sid_text(wintypes.LPVOID(user[0]))
-
-
 def _only_for(user: str) -> _SecurityAttributes:
     """Return attributes that admit only `user`, as the owner: an elevated hub's would be the administrators."""
     descriptor = wintypes.LPVOID()
-    if not advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(
-        f"O:{user}D:P(A;;GA;;;{user})", 1, ctypes.byref(descriptor), None
-    ):
-        raise ctypes.WinError(ctypes.get_last_error())
+    text = f"O:{user}D:P(A;;GA;;;{user})"
+    check(advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(text, 1, ctypes.byref(descriptor), None))
     return _SecurityAttributes(ctypes.sizeof(_SecurityAttributes), descriptor, False)

@@ -5,12 +5,16 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from keyspan.errors import HubDown
+from keyspan.errors import HubDown, Problem
 from keyspan.system.home import home, log_folder
 
 FROZEN_FOLDER = os.path.dirname(sys.executable) if getattr(sys, "frozen", False) else None
 """Where an installer has put the programs, if one has."""
+
+DETACHED = "--detached"
+"""Tells a hub that it is no descendant of whoever wanted it. Some assistants end every descendant as they exit."""
 
 
 def executable(name: str) -> str:
@@ -23,10 +27,23 @@ def executable(name: str) -> str:
     return next(filter(os.path.exists, paths), paths[0])
 
 
+def require_lasting_path() -> None:
+    """Raise if the programs' paths will soon be gone, and so must not go into another program's config."""
+    # A disk image is read-only, and so is the random folder to which Gatekeeper translocates an app from Downloads.
+    if sys.platform == "darwin" and FROZEN_FOLDER and os.statvfs(FROZEN_FOLDER).f_flag & os.ST_RDONLY:
+        raise Problem(
+            "Keyspan is running from a disk image or a temporary copy, where other programs will not find it later.",
+            "Quit it, drag it to Applications in Finder, and open it from there.",
+        )
+
+
 def start_hub() -> None:
     """Start a hub, and return once one is listening: this one, or another that won the race."""
     command = [executable("keyspan-hub")] if FROZEN_FOLDER else [sys.executable, "-P", "-m", "keyspan.hub"]
     try:
+        os.stat(command[0])
+        if sys.platform != "win32":  # The hub can `relaunch` itself, but sh does that without a second Python.
+            command = ["/bin/sh", "-c", '"$@" &', "sh", *command, DETACHED]
         hub = spawn(command, {"KEYSPAN_HOME": home()}, stdout=subprocess.PIPE)
     except OSError as error:
         raise HubDown(f"Keyspan's hub could not start: {error}.", "Reinstall Keyspan.") from None
@@ -38,10 +55,26 @@ def start_hub() -> None:
         raise HubDown("Keyspan's hub could not start.", report or f"See the log in {log_folder()}.")
 
 
+def relaunch() -> None:
+    """Start this program again, with DETACHED and the same stdout, so that the caller can exit.
+
+    Never by a fork alone: on macOS, the keychain, the trust store and DNS fail in a child that has not called exec.
+    """
+    command = [sys.executable, *sys.orig_argv[1:], DETACHED]
+    if sys.platform == "win32":
+        from keyspan.system import windows
+
+        if windows.is_in_job():  # An assistant's job may forbid breakaway, and kill its members as it closes.
+            with suppress(OSError):
+                return windows.start_under_shell(command, _users_environment())
+    spawn(command, stdout=1)
+    return None
+
+
 def spawn(
     command: Sequence[str], variables: Mapping[str, str] | None = None, *, stdout: int = subprocess.DEVNULL
 ) -> subprocess.Popen[bytes]:
-    """Start a program that outlives this one and its process group. No shell is involved."""
+    """Start a program that outlives this one and its process group. No shell reads `command`."""
     environment = {**_users_environment(), **(variables or {})}
 
     def start(flags: int = 0) -> subprocess.Popen[bytes]:

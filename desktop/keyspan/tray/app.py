@@ -1,6 +1,8 @@
 """Wires the hub's events to the tray icon and the windows."""
 
-from PySide6.QtCore import QObject, QTimer, Signal
+import sys
+
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from keyspan.ipc.views import AnyEvent, OpenLink, PickSpace, Raise, State
@@ -34,6 +36,9 @@ class App(QObject):
         self._commands.quit_requested.connect(self.finished)
         self.hub.event_received.connect(self._on_event)
         self.hub.changed.connect(self._notify)
+        if sys.platform == "darwin" and isinstance(qt := QApplication.instance(), QApplication):
+            # Queued, so that a window which is activating the app is on the screen by then.
+            qt.applicationStateChanged.connect(self._on_state_changed, Qt.ConnectionType.QueuedConnection)
 
     def start(self, demo_provider: str | None = None, *, background: bool = False) -> None:
         """Show the icon and, unless `background`, the window. With `demo_provider`, open ready to connect to it."""
@@ -83,6 +88,13 @@ class App(QObject):
                 self._commands.pick_space(event.connection, activate=False)
             case Raise():
                 self._commands.open_window()
+
+    def _on_state_changed(self, state: Qt.ApplicationState) -> None:
+        """Show the window when the running app is opened. macOS starts no second process, and Qt says only this."""
+        if state is Qt.ApplicationState.ApplicationActive and not any(
+            window.isVisible() for window in QApplication.topLevelWidgets()
+        ):
+            self._commands.open_window()
 
     def _notify(self) -> None:
         """Notify once for each connection and state, even across hub restarts, unless the user can see it already."""

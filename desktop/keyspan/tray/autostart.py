@@ -13,7 +13,7 @@ import platformdirs
 
 from keyspan.errors import Problem
 from keyspan.system.files import RESOURCES, replace_file
-from keyspan.system.programs import executable
+from keyspan.system.programs import executable, require_lasting_path
 
 
 class Autostart(ABC):
@@ -95,6 +95,7 @@ class LaunchAgent(_LoginFile):
 
     def _content(self) -> bytes:
         job = {"Label": self._LABEL, "ProgramArguments": list(self.command)}
+        require_lasting_path()
         return plistlib.dumps({**job, "RunAtLoad": True, "ProcessType": "Interactive"})
 
 

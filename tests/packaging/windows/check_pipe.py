@@ -8,9 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 import win32api
-import win32con
 import win32file
-import win32job
 import win32security
 
 from keyspan.ipc.client import Client
@@ -99,25 +97,6 @@ def test_the_hub_is_no_descendant_of_the_bridge_that_started_it(keyspan):
     bridge = psutil.Process(keyspan.assistant("notes").process.pid)
 
     assert [child.pid for child in bridge.children(recursive=True)] == []
-
-
-def test_the_hub_leaves_a_job_that_ends_with_the_assistant(keyspan):
-    keyspan.run("add", "http://127.0.0.1:9/mcp", "--name", "notes")
-    assistant = keyspan.assistant("notes")
-    job = win32job.CreateJobObject(None, "")
-    limits = win32job.QueryInformationJobObject(job, win32job.JobObjectExtendedLimitInformation)
-    limits["BasicLimitInformation"]["LimitFlags"] = win32job.JOB_OBJECT_LIMIT_BREAKAWAY_OK
-    win32job.SetInformationJobObject(job, win32job.JobObjectExtendedLimitInformation, limits)
-    bridge = win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, assistant.process.pid)
-    win32job.AssignProcessToJobObject(job, bridge)
-    keyspan.stop_hub()
-    assistant.result("ping")
-    hub = keyspan.hub_pid()
-
-    win32job.TerminateJobObject(job, 1)
-
-    assistant.process.wait(PATIENCE)
-    assert keyspan.hub_pid() == hub
 
 
 def test_a_killed_hub_frees_its_lock_and_the_bridge_starts_another(keyspan, provider):
