@@ -1,4 +1,7 @@
-"""Freezes the installed Keyspan into FOLDER/frozen, with its icons in FOLDER/icons. Usage: freeze.py FOLDER"""
+"""Freezes the installed Keyspan into FOLDER/frozen, with its icons in FOLDER/icons. Usage: freeze.py FOLDER
+
+licences.py must first have filled FOLDER/licences.
+"""
 
 import sys
 from pathlib import Path

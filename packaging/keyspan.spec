@@ -65,7 +65,7 @@ def program(name, entry, *, console, hooks=False):
 
 files = [file for file in analysis.binaries + analysis.datas if is_wanted(*file)]
 licences = BUILD / "THIRD-PARTY-NOTICES.txt"
-licences.write_text(notices({Path(name).parts[0].partition(".")[0] for name, _, _ in files}), encoding="utf-8")
+licences.write_text(notices(files, BUILD / "licences"), encoding="utf-8")
 files += [(licences.name, str(licences), "DATA"), ("LICENSE", str(HERE.parent / "LICENSE"), "DATA")]
 
 # On Windows, a program without a console opens no window, and still has the pipes that it was started with.

@@ -10,6 +10,7 @@ from briefcase.cmdline import parse_cmdline
 from briefcase.console import Console
 from briefcase.exceptions import BriefcaseError
 from linux import deb
+from windows import msi
 
 VERSION = runpy.run_path("desktop/keyspan/__init__.py")["__version__"]
 
@@ -21,9 +22,22 @@ def package(*arguments: str) -> tuple[Any, Path]:
     command = command_class(console=console)
     options, overrides = command.parse_options(extra=rest)
     command.parse_config(Path("briefcase.toml").resolve(), overrides=overrides | {"version": VERSION})
+    if sys.platform == "win32":
+        _amend_before_compiling(command)
     command(**options)
     app = command.apps["keyspan"]
     return app, command.distribution_path(app)
+
+
+def _amend_before_compiling(command: Any) -> None:
+    """Amend the MSI's source, which Briefcase generates anew and compiles within one command."""
+    package_app = command.package_app
+
+    def amend_and_package(app: Any, **options: Any) -> Any:
+        msi.amend(command.bundle_path(app) / f"{app.app_name}.wxs")
+        return package_app(app, **options)
+
+    command.package_app = amend_and_package
 
 
 def main() -> None:

@@ -28,6 +28,10 @@ jobs:
           persist-credentials: false
           fetch-depth: 0 # The upgrade tests run an earlier release.
       - run: git config --global --add safe.directory '*' # The checkout is the runner's, and the tests run as root.
+      - run: apt-get install --yes --no-install-recommends bzip2 # For the next step.
+      - uses: mamba-org/setup-micromamba@v2 # The build collects licence texts with it.
+        with:
+          init-shell: none
       - run: .ci/run
       - if: github.ref_type == 'tag'
         uses: actions/upload-artifact@v4
@@ -43,13 +47,11 @@ jobs:
         include:
           - system: macos-latest
             tests: tests
-            programs: build/frozen/Keyspan.app/Contents/MacOS
-            checks: tests/packaging/check_programs.py
+            checks: tests/packaging/dmg/check_package.py
           - system: windows-latest
             # The rest of the suite takes POSIX paths, signals and terminals for granted.
             tests: tests/config tests/stored tests/journeys/test_{connecting,refreshing,revoking,bad_input}.py
-            programs: build\frozen\keyspan
-            checks: tests/packaging/check_programs.py tests/packaging/windows/check_*.py
+            checks: tests/packaging/windows/check_*.py tests/packaging/msi/check_package.py
     name: ${{ matrix.system }}
     runs-on: ${{ matrix.system }}
     timeout-minutes: 120
@@ -79,12 +81,32 @@ jobs:
           APPLE_ID: ${{ secrets.APPLE_ID }}
           APPLE_APP_PASSWORD: ${{ secrets.APPLE_APP_PASSWORD }}
           APPLE_TEAM_ID: ${{ secrets.APPLE_TEAM_ID }}
-      - name: Build the installer, and check the programs in it
+      - uses: mamba-org/setup-micromamba@v2 # The build collects licence texts with it.
+        with:
+          init-shell: none
+      - name: Build the installer
+        run: python packaging/build
+
+      - name: Install the DMG, and give the user an unlocked keychain
+        if: runner.os == 'macOS'
         run: |
-          python packaging/build
-          python -m pytest -p tests.packaging.frozen ${{ matrix.checks }}
-        env:
-          KEYSPAN_TEST_BIN: ${{ matrix.programs }}
+          hdiutil attach -nobrowse -readonly -mountpoint "$RUNNER_TEMP/image" dist/*.dmg
+          ditto "$RUNNER_TEMP/image/Keyspan.app" /Applications/Keyspan.app
+          hdiutil detach "$RUNNER_TEMP/image"
+          echo "KEYSPAN_TEST_BIN=/Applications/Keyspan.app/Contents/MacOS" >>"$GITHUB_ENV"
+          security create-keychain -p test "$RUNNER_TEMP/test.keychain-db"
+          security set-keychain-settings "$RUNNER_TEMP/test.keychain-db"
+          security list-keychains -d user -s "$RUNNER_TEMP/test.keychain-db"
+          security default-keychain -s "$RUNNER_TEMP/test.keychain-db"
+      - name: Install the MSI
+        if: runner.os == 'Windows'
+        shell: pwsh
+        run: |
+          $done = Start-Process msiexec -Wait -PassThru -ArgumentList /i, (Resolve-Path dist\*.msi), /qn
+          if ($done.ExitCode) { throw "msiexec ended with $($done.ExitCode)" }
+          "KEYSPAN_TEST_BIN=$env:LOCALAPPDATA\Programs\Keyspan" >>$env:GITHUB_ENV
+      - name: Check the installed programs, with the real keychain, resolver and trust store
+        run: python -m pytest -p tests.packaging.frozen tests/packaging/check_*.py ${{ matrix.checks }}
       - if: github.ref_type == 'tag'
         uses: actions/upload-artifact@v4
         with:

@@ -8,6 +8,7 @@ import pytest
 
 from keyspan import __version__
 from keyspan.system.programs import executable
+from tests.packaging.frozen import notices_in
 from tests.support.assistant import text_of
 
 
@@ -41,9 +42,24 @@ def test_assistants_are_given_the_installed_bridge(keyspan):
     assert shutil.which(executable("keyspan-bridge"))
 
 
-def test_the_notices_cover_python_qt_and_the_libraries():
+@pytest.mark.parametrize(
+    ("title", "words"),
+    [
+        ("Python 3", "PYTHON SOFTWARE FOUNDATION LICENSE"),
+        ("mcp ", "Permission is hereby granted"),
+        ("keyring ", "Permission is hereby granted"),
+        ("LGPL-3.0-only", "GNU LESSER GENERAL PUBLIC LICENSE"),
+        ("GPL-3.0-only", "END OF TERMS AND CONDITIONS"),
+        ("Others' code in Qt", "md4c"),
+        ("Others' code in cryptography", "pyo3"),
+        ("Unicode-3.0", "COPYRIGHT AND PERMISSION NOTICE"),
+        ("icu,", "Unicode, Inc."),
+        ("harfbuzz,", "Behdad Esfahbod"),
+        ("openssl,", "Apache License"),
+    ],
+)
+def test_the_notices_hold_the_licences_of_python_qt_and_the_libraries(title, words):
     libraries = Path(executable("keyspan")).parent / ("../Resources" if sys.platform == "darwin" else "_internal")
-    text = (libraries / "THIRD-PARTY-NOTICES.txt").read_text(encoding="utf-8")
+    [text] = [text for found, text in notices_in(libraries).items() if found.startswith(title)]
 
-    for words in ("PYTHON SOFTWARE FOUNDATION LICENSE", "GNU LESSER GENERAL PUBLIC LICENSE", "\nmcp ", "\nkeyring "):
-        assert words in text
+    assert words in text

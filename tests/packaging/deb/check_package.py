@@ -6,12 +6,14 @@ import marshal
 import re
 import shutil
 import subprocess
+from importlib import metadata
 from pathlib import Path
 
 import psutil
 import pytest
 
 from keyspan.ipc.requests import About
+from tests.packaging.frozen import notices_in
 from tests.support.assistant import text_of
 from tests.support.installation import has_ended
 from tests.support.programs import CHECKOUT
@@ -52,7 +54,7 @@ def next_deb(deb, tmp_path):
     control.write_text(re.sub(r"(?m)^Version: .*", "Version: 99.0.0", control.read_text()))
     package = tree / "usr/lib/keyspan/_internal/keyspan"
     _compile(package / "__init__.pyc", "__version__ = '99.0.0'")
-    _compile(package / "channel/programs.pyc", _only_for_the_new_version(package / "channel/programs.pyc"))
+    _compile(package / "system/programs.pyc", _only_for_the_new_version(package / "system/programs.pyc"))
     run("dpkg-deb", "--build", "-Znone", tree, tmp_path / "next.deb")
     yield tmp_path / "next.deb"
     shutil.rmtree(tmp_path)
@@ -83,6 +85,21 @@ def test_the_desktop_entry_names_a_program_and_an_icon_that_exist():
 
     assert Path("/usr/bin", entry["Desktop Entry"]["Exec"]).resolve() == PROGRAMS / "keyspan-tray"
     assert Path(f"/usr/share/icons/hicolor/scalable/apps/{entry['Desktop Entry']['Icon']}.svg").is_file()
+
+
+def test_it_carries_the_licence_of_every_package_and_library_in_it():
+    notices = notices_in(Path("/usr/share/doc/keyspan"))
+    titles = {re.split("[ ,]", title)[0].lower() for title in notices}
+    owners = metadata.packages_distributions()
+    bundled = [path.name.partition(".")[0] for path in (PROGRAMS / "_internal").iterdir()]
+    packages = {package.lower() for module in bundled for package in owners.get(module, ())} - {"keyspan"}
+    [python] = (PROGRAMS / "_internal").glob("libpython*")
+    python = python.name.partition(".so")[0]
+    named = re.findall(r"[\w.+-]+", " ".join(re.findall(r"(?m)^Licence: (.*)", "".join(notices.values()))))
+
+    assert {"aiohttp", "pyside6_essentials", "uvloop"} <= packages <= titles
+    assert notices[f"{python}, from Debian"].strip() == Path(f"/usr/share/doc/{python}/copyright").read_text().strip()
+    assert {"MIT", "Apache-2.0"} <= set(named) - {"AND", "OR", "WITH"} <= notices.keys()
 
 
 def test_a_browser_does_not_inherit_the_bundled_libraries(keyspan, provider):
