@@ -53,7 +53,7 @@ def test_entries_are_swapped_only_on_request_and_importing_again_adds_nothing(ke
 
     place("cursor", {"wiki": entry(keyed, "PLAIN-3")})
     keyspan.run("import", "cursor", "--swap")
-    assert servers("cursor")["wiki"]["args"] == ["wiki"]
+    assert servers("cursor")["wiki"]["args"] == ["wiki", "--as", "cursor"]
     assert names(keyspan) == ["wiki"]
     assert key_used(keyspan, keyed, "wiki") == "PLAIN-3"
 
@@ -89,7 +89,7 @@ def test_two_keys_for_one_server_stay_two_connections(keyspan, keyed):
     keyspan.run("import", "cursor", "--yes")
 
     assert [key_used(keyspan, keyed, name) for name in ("work-wiki", "home")] == [KEY, "PLAIN-3"]
-    assert servers("cursor")["Work Wiki"]["args"] == ["work-wiki"]
+    assert servers("cursor")["Work Wiki"]["args"] == ["work-wiki", "--as", "cursor"]
 
 
 def test_a_sign_in_is_shared_with_a_plain_entry_and_never_replaced_by_a_key(keyspan, keyed):
@@ -98,7 +98,10 @@ def test_a_sign_in_is_shared_with_a_plain_entry_and_never_replaced_by_a_key(keys
 
     keyspan.run("import", "cursor", "--yes")
 
-    assert {name: found["args"] for name, found in servers("cursor").items()} == {"docs": ["wiki"], "wiki": ["wiki-2"]}
+    assert {name: found["args"] for name, found in servers("cursor").items()} == {
+        "docs": ["wiki", "--as", "cursor"],
+        "wiki": ["wiki-2", "--as", "cursor"],
+    }
     assert key_used(keyspan, keyed, "wiki") != KEY
 
 
@@ -108,7 +111,7 @@ def test_a_server_is_recognised_however_its_address_is_spelled(keyspan):
 
     keyspan.run("import", "--yes")
 
-    assert (names(keyspan), servers("cursor")["wiki"]["args"]) == (["notes"], ["notes"])
+    assert (names(keyspan), servers("cursor")["wiki"]["args"]) == (["notes"], ["notes", "--as", "cursor"])
 
 
 def test_entries_that_spell_one_address_differently_share_a_connection(keyspan, keyed):
@@ -129,8 +132,8 @@ def test_two_accounts_are_not_mixed_up_between_assistants(keyspan, provider):
 
     for assistant in ("cursor", "lmstudio"):
         assert {name: found["args"] for name, found in servers(assistant).items()} == {
-            "home": ["home"],
-            "work": ["work"],
+            "home": ["home", "--as", assistant],
+            "work": ["work", "--as", assistant],
         }
 
 
@@ -151,7 +154,7 @@ def test_a_file_that_cannot_be_written_does_not_stop_the_other_swaps(keyspan, ke
     place("lmstudio", {"wiki": entry(keyed)})
 
     assert "read-only" in keyspan.run("import", "--yes", code=1).stderr
-    assert servers("lmstudio")["wiki"]["args"] == ["wiki"]
+    assert servers("lmstudio")["wiki"]["args"] == ["wiki", "--as", "lmstudio"]
 
 
 def test_the_command_offered_for_swapping_later_names_only_what_was_imported(keyspan, keyed):
@@ -177,7 +180,7 @@ def test_an_entry_whose_key_cannot_be_read_keeps_working_until_keyspan_has_one(k
 
     keyspan.run("connect", "wiki", "--api-key", stdin=KEY)
     keyspan.run("import", "--yes")
-    assert servers("vscode")["wiki"]["args"] == ["wiki"]
+    assert servers("vscode")["wiki"]["args"] == ["wiki", "--as", "vscode"]
 
 
 def test_a_key_that_becomes_readable_is_taken_when_importing_again(keyspan, keyed):
@@ -188,7 +191,7 @@ def test_a_key_that_becomes_readable_is_taken_when_importing_again(keyspan, keye
     assert servers("cursor") == {"wiki": original}
 
     keyspan.run("import", "--yes", env={"WIKI_KEY": KEY})
-    assert servers("cursor")["wiki"]["args"] == ["wiki"]
+    assert servers("cursor")["wiki"]["args"] == ["wiki", "--as", "cursor"]
     assert key_used(keyspan, keyed, "wiki") == KEY
 
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from keyspan.assistants import ALL, find, plan_install, plan_uninstall
+from keyspan.assistants import ALL, find, plan_install, plan_uninstall, read_setup
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Add
 from keyspan.model import Options
@@ -52,16 +52,30 @@ def test_the_rest_of_the_file_stays_byte_for_byte_and_no_secret_is_shown(hub, as
 
 def test_each_assistant_gets_an_entry_in_its_own_shape(keyspan, hub):
     bridge, variables = executable("keyspan-bridge"), {"KEYSPAN_HOME": str(keyspan.home)}
-    usual = {"command": bridge, "args": ["demo"], "env": variables}
+    usual = {"command": bridge, "env": variables}
     shapes = {
         "claude-code": usual | {"type": "stdio"},
         "vscode": usual | {"type": "stdio"},
-        "opencode": {"type": "local", "command": [bridge, "demo"], "environment": variables},
-        "goose": {"type": "stdio", "name": "demo", "enabled": True, "cmd": bridge, "args": ["demo"], "envs": variables},
+        "opencode": {"type": "local", "command": [bridge, "demo", "--as", "opencode"], "environment": variables},
+        "goose": {"type": "stdio", "name": "demo", "enabled": True, "cmd": bridge, "envs": variables},
     }
     for assistant in SAMPLES:
         assert install(hub, assistant).apply().backup is None
-        assert servers(assistant) == {"demo": shapes.get(assistant, usual)}
+        arguments = {} if assistant == "opencode" else {"args": ["demo", "--as", assistant]}
+        assert servers(assistant) == {"demo": shapes.get(assistant, usual) | arguments}
+
+
+@pytest.mark.parametrize("arguments", [["demo"], ["--as", "zed", "demo"], ["--as=zed", "demo"]], ids=str)
+def test_an_entry_that_does_not_name_its_assistant_is_recognised_and_updated_in_place(keyspan, hub, arguments):
+    install(hub, "cursor").apply()
+    place("cursor", {"mine": servers("cursor")["demo"] | {"args": arguments}})
+    setup = read_setup(find("cursor"))
+    assert setup.serves("demo")
+    assert not setup.dropped
+
+    install(hub, "cursor").apply()
+
+    assert {name: entry["args"] for name, entry in servers("cursor").items()} == {"mine": ["demo", "--as", "cursor"]}
 
 
 def test_installing_again_changes_nothing_and_keeps_what_the_user_added(hub):
@@ -82,7 +96,7 @@ def test_another_servers_entry_is_never_overwritten(hub):
     plan = install(hub, "cursor")
     plan.apply()
     assert "'demo-2'" in plan.warnings[0]
-    assert servers("cursor")["demo-2"]["args"] == ["demo"]
+    assert servers("cursor")["demo-2"]["args"] == ["demo", "--as", "cursor"]
 
     plan_uninstall(find("cursor"), ["demo"]).apply()
     assert servers("cursor") == {"demo": {"command": "other"}}
@@ -104,7 +118,7 @@ def test_entry_names_are_short_and_suit_the_assistant(hub):
     install(hub, "gemini", "the_finance_team_at_work").apply()
 
     assert {name: entry["args"] for name, entry in servers("gemini").items()} == {
-        "the-finance-team-at": ["the_finance_team_at_work"]
+        "the-finance-team-at": ["the_finance_team_at_work", "--as", "gemini"]
     }
 
 

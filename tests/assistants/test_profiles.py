@@ -23,7 +23,10 @@ def test_a_profile_is_set_up_and_imported_from_like_an_assistant(keyspan):
     assert "VS Code (Data Science)" in keyspan.run("import", "--yes").stdout
     keyspan.run("install", "vscode-data-science", "--all", "--yes")
 
-    assert [entry["args"] for entry in servers("vscode-data-science").values()] == [["wiki"], ["--all"]]
+    assert [entry["args"] for entry in servers("vscode-data-science").values()] == [
+        ["wiki", "--as", "vscode"],
+        ["--all", "--as", "vscode"],
+    ]
     assert servers("vscode") == {}
     assert "vscode-data-science" in keyspan.run("install", "vscode", "--all", "--yes").stderr
 

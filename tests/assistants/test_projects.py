@@ -37,7 +37,9 @@ def test_each_is_swapped_where_it_stands_and_shares_a_connection_only_with_its_l
 
     done = keyspan.run("import", "--yes")
 
-    assert [servers["wiki"]["args"] for servers in in_projects(path).values()] == [["wiki"], ["wiki"], ["wiki-2"]]
+    assert [servers["wiki"]["args"] for servers in in_projects(path).values()] == [
+        [name, "--as", "claude-code"] for name in ("wiki", "wiki", "wiki-2")
+    ]
     assert all(servers["local"] == LOCAL for servers in in_projects(path).values())
     assert json.loads(path.read_bytes()).keys() == {"projects"}
     assert [backup.read_bytes() for backup in backups(path)] == [original]
@@ -51,7 +53,9 @@ def test_importing_again_gives_no_project_anothers_key(keyspan):
     keyspan.run("import", "--no-swap")
     keyspan.run("import", "--swap")
 
-    assert [servers["wiki"]["args"] for servers in in_projects(path).values()] == [["wiki"], ["wiki-2"]]
+    assert [servers["wiki"]["args"] for servers in in_projects(path).values()] == [
+        [name, "--as", "claude-code"] for name in ("wiki", "wiki-2")
+    ]
 
 
 def test_the_doctor_repairs_one_and_does_not_miss_one_whose_project_has_gone(keyspan, swapped):

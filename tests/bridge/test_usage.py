@@ -16,7 +16,21 @@ def test_help_and_version_go_to_stdout_and_start_no_hub(keyspan):
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], ["a", "b"], ["--unknown"], ["a", "--space"], ["a", "--space="], ["--all", "a"]], ids=str
+    "arguments",
+    [
+        [],
+        ["a", "b"],
+        ["--unknown"],
+        ["a", "--space"],
+        ["a", "--space="],
+        ["--all", "a"],
+        ["a", "--as"],
+        ["--as", "zed"],
+        ["a", "--as", "--all"],
+        ["a", "--as=x", "--as=y"],
+        ["--all", "--space", "a"],
+    ],
+    ids=str,
 )
 def test_wrong_usage_exits_2_and_keeps_stdout_clean(keyspan, arguments):
     done = keyspan.run(*arguments, program=BRIDGE, code=2)

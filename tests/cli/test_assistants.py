@@ -33,13 +33,16 @@ def test_a_pinned_space_is_written_by_its_id_and_a_mistyped_one_is_refused(keysp
     keyspan.run("install", "cursor", "demo", "--space", "Personal", "--yes")
 
     pasted = json.loads(keyspan.run("snippet", "demo", "--space", "Personal").stdout)["mcpServers"]
-    assert servers("cursor")["demo"]["args"] == pasted["demo"]["args"] == ["demo", "--space", "personal"]
+    assert pasted["demo"]["args"] == ["demo", "--space", "personal"]
+    assert servers("cursor")["demo"]["args"] == ["demo", "--space", "personal", "--as", "cursor"]
+    for_cursor = json.loads(keyspan.run("snippet", "demo", "--space", "Personal", "--for", "cursor").stdout)
+    assert for_cursor["mcpServers"] == servers("cursor")
 
 
 def test_a_pinned_entry_never_has_an_unpinned_one_beside_it(keyspan, demo):
     def installed(*arguments):
         keyspan.run("install", "cursor", *arguments, "--yes")
-        return [entry["args"][1:] for entry in servers("cursor").values()]
+        return [entry["args"][1:-2] for entry in servers("cursor").values()]
 
     assert installed("demo") == [[]]
     assert installed("demo", "--space", "personal") == installed() == [["--space", "personal"]]
@@ -118,4 +121,6 @@ def test_a_snippet_works_when_pasted(keyspan, demo):
     entry = json.loads(keyspan.run("snippet", "demo").stdout)["mcpServers"]["demo"]
 
     assert call_through(keyspan, entry, "echo", {"text": "hi"}) == "hi"
+    entry["args"] += ["--as", "codex"]
     assert tomllib.loads(keyspan.run("snippet", "demo", "--for", "codex").stdout) == {"mcp_servers": {"demo": entry}}
+    assert call_through(keyspan, entry, "echo", {"text": "hi"}) == "hi"

@@ -79,6 +79,12 @@ class Assistant(_Table, frozen=True, kw_only=True):
 
     id: str
     title: str
+    client_names: tuple[str, ...] = ()
+    """Globs for the names that it gives in `clientInfo`, by which the hub knows it when an entry has no `--as`."""
+    holds_calls: bool = False
+    """Whether it is known to keep waiting for a call while it is sent progress."""
+    profile_of: str = ""
+    """For a profile, its assistant's id."""
     format: Literal["json", "jsonc", "toml", "yaml"]
     section: str
     """The top-level key that holds its servers."""
@@ -101,6 +107,11 @@ class Assistant(_Table, frozen=True, kw_only=True):
     next_step: str = ""
 
     @property
+    def caller_id(self) -> str:
+        """The id by which rules and access know it. Its profiles share that."""
+        return self.profile_of or self.id
+
+    @property
     def path(self) -> Path:
         """Its config file, which may not exist yet."""
         paths = [self._folder() / name for name in self.files]
@@ -117,7 +128,7 @@ class Assistant(_Table, frozen=True, kw_only=True):
         for name, folder in _profiles(self._folder(), self.profile) if self.profile else ():
             profile_id = unused_name("-".join([self.id, *(re.findall(r"\w+", name.casefold()) or ["profile"])]), found)
             title, files = f"{self.title} ({one_line(name, 40)})", tuple(f"{folder}/{file}" for file in self.files)
-            found[profile_id] = replace(self, id=profile_id, title=title, files=files, profile=None)
+            found[profile_id] = replace(self, id=profile_id, title=title, files=files, profile=None, profile_of=self.id)
         return list(found.values())
 
     def _folder(self) -> Path:

@@ -30,6 +30,7 @@ class Entry:
     id: EntryId
     command: str
     arguments: tuple[str, ...]
+    """Without `--as`, so that entries which serve the same thing compare equal."""
     home: str
     switched_off: bool
 
@@ -43,6 +44,12 @@ def target_of(arguments: Sequence[str]) -> str:
     """Return the connection's name, URL or ALL among the bridge's arguments."""
     pairs = itertools.pairwise(["", *arguments])
     return next((word for before, word in pairs if before != "--space" and not word.startswith("--space")), "")
+
+
+def without_caller(arguments: Sequence[str]) -> tuple[str, ...]:
+    """Return the bridge's arguments without `--as` and its value."""
+    pairs = itertools.pairwise(["", *arguments])
+    return tuple(word for before, word in pairs if "--as" not in (before, word.partition("=")[0]))
 
 
 def bridge_arguments(target: str, space: str | None = None) -> tuple[str, ...]:
@@ -60,7 +67,7 @@ def entries_in(file: ConfigFile) -> list[Entry]:
             its_home = os.path.abspath(os.path.expanduser(chosen))
             off = entry.get("enabled") is False or entry.get("disabled") is True
             if is_this_home(its_home) or not os.path.isfile(os.path.join(its_home, "config.toml")):
-                found.append(Entry(entry_id, words[0], tuple(words[1:]), its_home, off))
+                found.append(Entry(entry_id, words[0], without_caller(words[1:]), its_home, off))
     return found
 
 
@@ -96,9 +103,13 @@ def as_strings(given: Any) -> dict[str, str]:
 def bridge_entry(
     assistant: Assistant, name: str, arguments: Sequence[str], kept: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """Return an entry that runs the bridge. `kept` is the entry's old form: what the user added to it stays."""
+    """Return an entry that runs the bridge as this assistant. What the user added to `kept`, its old form, stays."""
+    return _entry(assistant, name, (*arguments, "--as", assistant.caller_id), kept or {})
+
+
+def _entry(assistant: Assistant, name: str, arguments: Sequence[str], kept: Mapping[str, Any]) -> dict[str, Any]:
     require_lasting_path()
-    keys, kept = assistant.entry, kept or {}
+    keys = assistant.entry
     entry = {**keys.fixed, **({keys.name: name} if keys.name else {}), **keys.initial, **kept, **keys.fixed}
     if keys.args:
         entry |= {keys.command: executable(_BRIDGE), keys.args: list(arguments)}
@@ -124,8 +135,11 @@ def short_name(text: str, banned: str = "") -> str:
 
 
 def snippet(target: str, assistant: Assistant | None = None, *, space: str | None = None) -> str:
-    """Return config to paste by hand, for a connection or ALL. By default it has the form that most assistants read."""
-    assistant = assistant or find("claude-desktop")
-    name = entry_name(assistant, target)
-    entry = bridge_entry(assistant, name, bridge_arguments(target, space))
-    return FORMATS[assistant.format].put("", assistant.section, name, entry)
+    """Return config to paste by hand, for a connection or ALL.
+
+    With no assistant, it has the form that most of them read, and no `--as`.
+    """
+    form = assistant or find("claude-desktop")
+    name, arguments = entry_name(form, target), bridge_arguments(target, space)
+    entry = bridge_entry(form, name, arguments) if assistant else _entry(form, name, arguments, {})
+    return FORMATS[form.format].put("", form.section, name, entry)

@@ -23,7 +23,7 @@ class InstallRecord(_Versioned):
     """The file's content, which holds no secret. Each table is keyed by a config file's path, then an entry's name."""
 
     installed: dict[str, dict[str, tuple[str, ...]]] = {}
-    """The bridge's arguments."""
+    """The bridge's arguments, without `--as`."""
     imported: dict[str, dict[str, str]] = {}
     """The connection that was made from the entry. A project's entries are under PATH#PROJECT."""
 

@@ -16,6 +16,7 @@ from keyspan.assistants.entries import (
     entries_in,
     entry_name,
     target_of,
+    without_caller,
 )
 from keyspan.assistants.install_record import editing_record
 from keyspan.assistants.preview import preview
@@ -65,7 +66,7 @@ class Plan:
                 if entry is None:
                     installed.pop(name, None)
                 else:
-                    installed[name] = tuple(command_line(self.assistant, entry)[1:])
+                    installed[name] = without_caller(command_line(self.assistant, entry)[1:])
         if not changes:
             return Applied(backup=None, message=f"{self.assistant.title} needs no change.")
         sentences = [f"Updated {self.path}."]

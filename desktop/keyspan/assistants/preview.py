@@ -70,6 +70,7 @@ def _masked(line: str, safe: frozenset[str]) -> str:
 
 def _safe_texts(file: ConfigFile, changes: Changes) -> Iterator[str]:
     yield from (executable("keyspan-bridge"), home(), file.assistant.section, *(entry_id.name for entry_id in changes))
+    yield file.assistant.caller_id
     yield from _structure([file.data, *changes.values()])
     for entry in entries_in(file):
         yield from (entry.command, entry.home, *(word for word in entry.arguments if "://" not in word))

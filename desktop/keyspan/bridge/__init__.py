@@ -9,16 +9,17 @@ import sys
 from keyspan import __version__
 
 USAGE = """\
-Usage: keyspan-bridge NAME|URL [--space ID]
-       keyspan-bridge --all
+Usage: keyspan-bridge NAME|URL [--space ID] [--as ASSISTANT]
+       keyspan-bridge --all [--as ASSISTANT]
 
 The stdio MCP server for a Keyspan connection. Assistants run it; `keyspan install` sets them up.
 
-  NAME|URL    The connection. A new URL is added on first use.
-  --space ID  Pin this assistant to one space.
-  --all       Offer every connection behind two tools.
-  --version   Show the version.
-  --help      Show this message.
+  NAME|URL        The connection. A new URL is added on first use.
+  --space ID      Pin this assistant to one space.
+  --all           Offer every connection behind three tools.
+  --as ASSISTANT  Which assistant this is, for its access and rules. Default: go by the name that it gives.
+  --version       Show the version.
+  --help          Show this message.
 """
 
 
@@ -60,12 +61,22 @@ def _run(arguments: list[str]) -> int:
 
 
 def _parse_role(arguments: list[str]) -> dict[str, str] | None:
-    words = [word for text in arguments for word in (text.split("=", 1) if text.startswith("--space=") else [text])]
-    match words:
-        case ["--all"]:
-            return {"role": "all"}
-        case [target] if not target.startswith("-"):
-            return {"role": "bridge", "target": target}
-        case [target, "--space", space] | ["--space", space, target] if space and not target.startswith("-"):
-            return {"role": "bridge", "target": target, "space": space}
-    return None
+    """Return what the hub is told of the arguments, or None if they are wrong."""
+    role: dict[str, str] = {}
+    words = iter(arguments)
+    for word in words:
+        option, equals, value = word.partition("=")
+        if option in ("--space", "--as"):
+            key, value = option[2:], value if equals else next(words, "")
+        elif word == "--all":
+            key, value = "role", "all"
+        elif word.startswith("-"):
+            return None
+        else:
+            key, value = "target", word
+        if key in role or not value or (key == "as" and value.startswith("-")):
+            return None
+        role[key] = value
+    if "role" in role:
+        return None if "target" in role or "space" in role else role
+    return {"role": "bridge", **role} if "target" in role else None

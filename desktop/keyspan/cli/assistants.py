@@ -60,7 +60,7 @@ def assistants(as_json: bool) -> None:
 @click.command()
 @_assistant_argument
 @_names_argument
-@click.option("--all", "everything", is_flag=True, help="One entry that offers every connection behind two tools.")
+@click.option("--all", "everything", is_flag=True, help="One entry that offers every connection behind three tools.")
 @_space_option
 @_yes_option
 @_dry_run_option
@@ -103,7 +103,7 @@ def uninstall(assistant: str, names: tuple[str, ...], everything: bool, yes: boo
 
 @click.command()
 @click.argument("name", required=False, shell_complete=connection_names)
-@click.option("--for", "assistant", metavar="ASSISTANT", shell_complete=assistant_ids, help="In this one's format.")
+@click.option("--for", "assistant", metavar="ASSISTANT", shell_complete=assistant_ids, help="For this assistant.")
 @_space_option
 def snippet(name: str | None, assistant: str | None, space: str | None) -> None:
     """Print an entry to paste into any assistant.

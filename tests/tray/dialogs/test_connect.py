@@ -50,7 +50,7 @@ def test_the_keyboard_alone_leads_from_first_run_to_an_entry_in_an_assistant(
     user.no_longer_sees("All set")
     user.switch_to(app.window)
     user.sees("Connected to Personal", "you@example.com", "Added to Cursor")
-    assert json.loads(cursor_config.read_text())["mcpServers"]["demo"]["args"] == ["demo"]
+    assert json.loads(cursor_config.read_text())["mcpServers"]["demo"]["args"] == ["demo", "--as", "cursor"]
     assert len(keyspan.browser.tabs) == 1
 
 

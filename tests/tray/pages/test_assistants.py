@@ -29,7 +29,7 @@ def test_connections_are_added_and_taken_out_after_a_preview(demo, cursor_config
     user.click("Save")
     user.click("Done")
     user.sees("Uses all your connections")
-    assert [entry["args"] for entry in servers(cursor_config).values()] == [["--all"]]
+    assert [entry["args"] for entry in servers(cursor_config).values()] == [["--all", "--as", "cursor"]]
 
 
 def test_a_file_with_a_mistake_is_named_with_its_line(cursor_config, app, user):
@@ -60,7 +60,7 @@ def test_first_run_imports_a_server_with_its_key_and_swaps_the_entry(keyspan, pr
     assert KEY not in user.screen()
     user.click("Switch to Keyspan")
     user.sees("backup still holds the keys")
-    assert servers(cursor_config)["notes"]["args"] == ["notes"]
+    assert servers(cursor_config)["notes"]["args"] == ["notes", "--as", "cursor"]
     assert keyspan.connection("notes").way is AuthMethod.KEY
     assert "echo" in keyspan.assistant("notes").tools()
     for backup in cursor_config.parent.glob("*.bak"):
