@@ -1,6 +1,6 @@
 import pytest
 
-from tests.auth.inner_hub import InnerHub
+from tests.auth.direct_hub import DirectHub
 from tests.auth.windows_keychain import WindowsKeychain
 
 
@@ -12,15 +12,15 @@ def assistant(keyspan, provider):
 
 
 @pytest.fixture
-async def inner(keyspan):
-    hub = InnerHub(keyspan)
+async def direct(keyspan):
+    hub = DirectHub(keyspan)
     yield hub
     await hub.stop()
 
 
 @pytest.fixture
 def windows_keychain(keyspan, monkeypatch):
-    """For an inner hub."""
+    """For a hub in this process."""
     keychain = WindowsKeychain()
     keyspan.forget_key_file()
     monkeypatch.setattr("keyspan.auth.secrets.store.Keychain", lambda: keychain)

@@ -9,7 +9,7 @@ from keyspan.errors import Locked, Problem
 from keyspan.ipc.requests import Add, Answer, ConfirmAccount, Connect, Role
 from keyspan.ipc.views import Phase, Progress, State
 from keyspan.model import Choice, Secrets
-from tests.auth.inner_hub import eventually
+from tests.auth.direct_hub import eventually
 from tests.support.assistant import text_of
 from tests.support.waiting import wait_until
 
@@ -94,19 +94,19 @@ def test_an_untried_key_that_replaces_another_inherits_nothing_but_the_same_key_
 
 
 async def test_another_accounts_sign_in_that_cannot_be_stored_takes_nothing_from_the_old(
-    provider, windows_keychain, inner
+    provider, windows_keychain, direct
 ):
-    await inner.connect(provider, space="team", key=provider.keys[0])
+    await direct.connect(provider, space="team", key=provider.keys[0])
     provider.accounts.reverse()  # A key is the first account's.
     windows_keychain.changes_left = 0
 
-    connecting = asyncio.create_task(inner.connect(provider, key=provider.keys[1]))
-    await eventually(lambda: (sign_in := inner.view.sign_in) and sign_in.phase is Phase.CONFIRMING, "the question")
-    inner.hub.sign_ins.progress(inner.connection).answer(True)
+    connecting = asyncio.create_task(direct.connect(provider, key=provider.keys[1]))
+    await eventually(lambda: (sign_in := direct.view.sign_in) and sign_in.phase is Phase.CONFIRMING, "the question")
+    direct.hub.sign_ins.progress(direct.connection).answer(True)
 
     with pytest.raises(Locked):
         await connecting
-    assert (inner.view.account, inner.view.space.id) == ("ann@example.com", "team")
+    assert (direct.view.account, direct.view.space.id) == ("ann@example.com", "team")
 
 
 def test_a_mistyped_space_does_not_cost_the_sign_in(keyspan, provider):

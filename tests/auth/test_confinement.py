@@ -14,10 +14,10 @@ HI = {"text": "hi"}
 
 
 @pytest.mark.parametrize("address", ["file:///etc/hostname", "javascript:alert(1)", "ftp://127.0.0.1/authorize"])
-async def test_only_a_secure_link_is_opened(provider, inner, browser, address):
+async def test_only_a_secure_link_is_opened(provider, direct, browser, address):
     change_metadata(provider, authorization_endpoint=address)
     with pytest.raises(Problem, match="metadata is at fault"):
-        await inner.connect(provider)
+        await direct.connect(provider)
     assert not browser.tabs
 
 

@@ -38,32 +38,32 @@ STEPS = {
 
 
 @pytest.mark.parametrize("step", STEPS)
-async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, providers, inner, browser, monkeypatch, step):
+async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, providers, direct, browser, monkeypatch, step):
     monkeypatch.setattr(EncryptedFile, "part_size", WINDOWS_PART_SIZE)
-    await inner.connect(provider := providers(Buzzabout))
-    await inner.stop()
-    launcher = [sys.executable, Path(__file__).with_name("mortal_hub.py"), str(list(STEPS).index(step) + 1)]
+    await direct.connect(provider := providers(Buzzabout))
+    await direct.stop()
+    launcher = [sys.executable, Path(__file__).with_name("crashing_hub.py"), str(list(STEPS).index(step) + 1)]
     with subprocess.Popen(launcher, stdout=subprocess.PIPE, env=keyspan.bare_environment()) as starting:
         assert starting.stdout.readline().strip() == b"ready"
     pid = keyspan.hub_pid()
     provider.store.expire_access_tokens()
-    keyspan.control().submit(CallTool("inner", LIST))
+    keyspan.control().submit(CallTool("demo", LIST))
     await asyncio.to_thread(wait_until, lambda: has_ended(pid), "the hub to die")
 
-    grant = (await inner.record()).grant
+    grant = (await direct.record()).grant
     assert provider.store.by_access_token[grant.access_token] is provider.store.by_refresh_token[grant.refresh_token]
     provider.store.expire_access_tokens()
     if STEPS[step]:
-        assert await inner.call(LIST) == "5 datasets"
+        assert await direct.call(LIST) == "5 datasets"
         assert provider.store.replays == 0
     else:
         browser.action = "deny"
         with pytest.raises(Refused, match="has ended"):
-            await inner.call(LIST)
-        assert (inner.view.state, provider.store.replays) == (State.EXPIRED, 1)
+            await direct.call(LIST)
+        assert (direct.view.state, provider.store.replays) == (State.EXPIRED, 1)
 
-    await inner.revoke()
-    await inner.hub.secrets.sweep()
+    await direct.revoke()
+    await direct.hub.secrets.sweep()
     assert len(EncryptedFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, (
         "Only the registration is left"
     )

@@ -10,11 +10,11 @@ from tests.auth.faults import change_metadata
 
 
 @pytest.fixture
-async def failures(provider, inner):
-    await inner.connect(provider)
+async def failures(provider, direct):
+    await direct.connect(provider)
 
     async def find(**options):
-        return {each.subject: each.detail for each in await diagnose(inner.hub, Diagnose(**options)) if not each.ok}
+        return {each.subject: each.detail for each in await diagnose(direct.hub, Diagnose(**options)) if not each.ok}
 
     assert await find() == {}
     return find
@@ -22,29 +22,29 @@ async def failures(provider, inner):
 
 async def test_a_server_that_is_down(provider, failures):
     provider.stop()
-    assert list(await failures()) == ["inner: connection"]
+    assert list(await failures()) == ["demo: connection"]
 
 
 async def test_a_provider_that_has_closed_registration(provider, failures):
     change_metadata(provider, registration_endpoint=None)
-    assert "own client id" in (await failures())["inner: discovery and registration"]
+    assert "own client id" in (await failures())["demo: discovery and registration"]
 
 
-async def test_a_missing_key_file(keyspan, inner, failures):
-    await inner.stop()
+async def test_a_missing_key_file(keyspan, direct, failures):
+    await direct.stop()
     keyspan.key_file.unlink()
-    assert list(await failures()) == ["Keychain", "inner: sign-in"]
+    assert list(await failures()) == ["Keychain", "demo: sign-in"]
 
 
 async def test_a_misspelt_tool_in_the_users_catalog_entry(keyspan, provider, failures):
     (keyspan.home / "providers").mkdir()
     entry = {"url": provider.url, "account": {"tool": "WhoamI", "id": "user.id", "label": "user.email"}}
     (keyspan.home / "providers/mine.toml").write_text(tomlkit.dumps(entry))
-    assert "Did you mean 'whoami'" in (await failures())["inner: tools"]
+    assert "Did you mean 'whoami'" in (await failures())["demo: tools"]
 
 
-async def test_secrets_of_a_connection_that_was_deleted_by_hand(keyspan, inner, failures):
-    await inner.stop()
+async def test_secrets_of_a_connection_that_was_deleted_by_hand(keyspan, direct, failures):
+    await direct.stop()
     keyspan.config.write_text(keyspan.config.read_text().partition("[connections")[0])
     assert list(await failures()) == ["Leftover secrets"]
     await failures(fix=True)

@@ -25,7 +25,7 @@ def outlives_its_token(keyspan, everything):
 
 
 @pytest.mark.parametrize(("scopes", "needs_offline_access"), [(None, False), (None, True), (["mcp"], True)])
-def test_a_sign_in_is_renewed_and_revoked(keyspan, everythings, browser, scopes, needs_offline_access):
+def test_a_sign_in_is_refreshed_and_revoked(keyspan, everythings, browser, scopes, needs_offline_access):
     everything = everythings(lifetime=BRIEF, needs_offline_access=needs_offline_access)
     keyspan.connect(everything, scopes=scopes)
     outlives_its_token(keyspan, everything)

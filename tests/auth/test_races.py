@@ -1,4 +1,4 @@
-"""A connection is removed or edited, or config.toml cannot be written, during a renewal or a sign-in."""
+"""A connection is removed or edited, or config.toml cannot be written, during a refresh or a sign-in."""
 
 import errno
 
@@ -11,8 +11,8 @@ from keyspan.hub.control import connections
 from keyspan.ipc.requests import Add, Connect, Remove, Status
 from keyspan.ipc.views import State
 from keyspan.model import Options
+from tests.auth.direct_hub import eventually
 from tests.auth.faults import MAINTENANCE, Hold
-from tests.auth.inner_hub import eventually
 from tests.support.waiting import PATIENCE, wait_until
 
 HI = {"text": "hi"}
@@ -33,7 +33,7 @@ def finish_sign_in(keyspan, provider):
     return finish
 
 
-def test_a_call_that_waits_to_retry_a_renewal_is_answered_when_its_connection_is_removed(keyspan, provider, assistant):
+def test_a_call_that_waits_to_retry_a_refresh_is_answered_when_its_connection_is_removed(keyspan, provider, assistant):
     control = keyspan.control()
     assistant.call("echo", HI)
     provider.fail("refresh_token", MAINTENANCE)
@@ -94,18 +94,18 @@ def test_a_sign_in_does_not_undo_settings_that_were_saved_meanwhile(keyspan, fin
 
 
 async def test_a_read_only_config_stops_only_a_sign_in_that_would_change_it(
-    provider, windows_keychain, inner, monkeypatch
+    provider, windows_keychain, direct, monkeypatch
 ):
     def refuse(*_):
         raise OSError(errno.EROFS, "Read-only file system")
 
-    await connections.add(inner.hub, Add(provider.url, Options(name="inner")))
+    await connections.add(direct.hub, Add(provider.url, Options(name="demo")))
     monkeypatch.setattr("keyspan.config.file.replace_file", refuse)
-    await inner.connect(provider)
+    await direct.connect(provider)
     working = dict(windows_keychain.entries)
 
     with pytest.raises(Problem, match="cannot be written"):
-        await connections.connect(inner.hub, Connect("inner", Options(scopes=["mcp"])), inner)
+        await connections.connect(direct.hub, Connect("demo", Options(scopes=["mcp"])), direct)
 
     await eventually(lambda: windows_keychain.entries == working, "the unused entries to go")
-    assert await inner.call("echo", '{"text": "hi"}') == "hi"
+    assert await direct.call("echo", '{"text": "hi"}') == "hi"

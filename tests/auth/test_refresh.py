@@ -70,46 +70,46 @@ def test_a_503_page_keeps_the_tokens_and_the_retry_comes_after_a_pause(keyspan, 
     ],
     ids=lambda reply: str(reply.status_code),
 )
-async def test_an_outage_of_the_token_endpoint_is_not_a_sign_out(provider, inner, reply):
-    await inner.connect(provider)
+async def test_an_outage_of_the_token_endpoint_is_not_a_sign_out(provider, direct, reply):
+    await direct.connect(provider)
     provider.fail("refresh_token", reply, 1)
     provider.store.expire_access_tokens()
     with pytest.raises(Unavailable):
-        await inner.call("echo", HI_TEXT)
-    await inner.stop()
-    assert await inner.call("echo", HI_TEXT) == "hi"
+        await direct.call("echo", HI_TEXT)
+    await direct.stop()
+    assert await direct.call("echo", HI_TEXT) == "hi"
 
 
-async def test_retry_after_is_honoured(provider, inner):
-    await inner.connect(provider)
+async def test_retry_after_is_honoured(provider, direct):
+    await direct.connect(provider)
     provider.fail("refresh_token", Response(status_code=429, headers={"Retry-After": "120"}))
     provider.store.expire_access_tokens()
     for _ in range(3):
         with pytest.raises(Unavailable):
-            await inner.call("echo", HI_TEXT)
+            await direct.call("echo", HI_TEXT)
     assert len(provider.seen("refresh_token")) == 1
 
 
 @pytest.mark.parametrize(("status", "error"), [(400, "invalid_grant"), (401, "invalid_grant"), (401, "invalid_client")])
-async def test_a_refusal_is_final_even_after_a_restart(provider, inner, browser, status, error):
-    await inner.connect(provider)
+async def test_a_refusal_is_final_even_after_a_restart(provider, direct, browser, status, error):
+    await direct.connect(provider)
     browser.action = "deny"
     provider.fail("refresh_token", JSONResponse({"error": error}, status), 1)
     provider.store.expire_access_tokens()
     for _ in range(2):
         with pytest.raises(Refused, match="has ended"):
-            await inner.call("echo", HI_TEXT)
-        assert inner.view.state is State.EXPIRED
-        await inner.stop()
+            await direct.call("echo", HI_TEXT)
+        assert direct.view.state is State.EXPIRED
+        await direct.stop()
     assert len(provider.seen("refresh_token")) == 1
 
 
-async def test_a_new_token_is_stored_before_it_is_used(provider, windows_keychain, inner):
-    await inner.connect(provider)
+async def test_a_new_token_is_stored_before_it_is_used(provider, windows_keychain, direct):
+    await direct.connect(provider)
     stored = []
     provider.fail("tools/call", lambda request: stored.append((request, "".join(windows_keychain.entries.values()))))
     provider.store.expire_access_tokens()
-    await inner.call("echo", HI_TEXT)
+    await direct.call("echo", HI_TEXT)
     request, entries = stored[-1]
     assert provider.store.refreshes == 1
     assert request.headers["authorization"].removeprefix("Bearer ") in entries

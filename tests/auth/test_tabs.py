@@ -40,14 +40,14 @@ def test_a_slow_sign_in_outlives_an_assistant_that_restarts_in_a_loop(provider, 
     assert len(browser.tabs) == len(provider.store.clients) == 1
 
 
-async def test_a_call_that_outwaits_the_sign_in_says_so_and_the_sign_in_goes_on(provider, inner, browser):
-    inner.limits = Limits(user_wait=0)
-    await inner.connect(provider)
+async def test_a_call_that_outwaits_the_sign_in_says_so_and_the_sign_in_goes_on(provider, direct, browser):
+    direct.limits = Limits(user_wait=0)
+    await direct.connect(provider)
     provider.store.families[0].revoked = True
     with pytest.raises(Refused, match="waiting for the user"):
-        await inner.call("echo", '{"text": "hi"}')
-    await inner.hub.sign_ins.attempts[inner.connection].task
-    assert await inner.call("echo", '{"text": "hi"}') == "hi"
+        await direct.call("echo", '{"text": "hi"}')
+    await direct.hub.sign_ins.attempts[direct.connection].task
+    assert await direct.call("echo", '{"text": "hi"}') == "hi"
 
 
 def test_after_a_denial_only_the_user_opens_another_tab_even_if_the_hub_restarts(keyspan, browser, newcomer):

@@ -30,8 +30,8 @@ def test_a_connection_is_named_after_its_host(url, name):
 
 @pytest.mark.parametrize("target", ["notes", "Notes", "https://mcp.notes.example/mcp"])
 def test_a_provider_is_found_by_id_or_url(target):
-    profile = resolve(target, Options(), SAVED, PROVIDERS)
-    assert (profile.name, profile.provider_id) == ("notes", "notes")
+    config = resolve(target, Options(), SAVED, PROVIDERS)
+    assert (config.name, config.provider_id) == ("notes", "notes")
 
 
 def test_a_url_with_several_accounts_keeps_meaning_the_first():

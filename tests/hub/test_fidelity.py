@@ -15,7 +15,7 @@ STAMP = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprot
 
 def as_events(chance, messages):
     newline = chance.choice([b"\n", b"\r\n", b"\r"])
-    lines = [chance.choice([b"", b"\xef\xbb\xbf"]) + b": hello"]
+    lines = [chance.choice([b"", b"\xef\xbb\xbf"]) + b": comment"]
     for message in messages:
         lines += chance.sample([b"event: message", b":", b"other: field"], chance.randrange(3))
         for line in spelled(chance, message, " \t\n").split(b"\n"):

@@ -7,7 +7,7 @@ from tests.support.server import text_result
 from tests.support.waiting import wait_until
 
 FROM_THE_ASSISTANT = [
-    (b"hello", -32700, None),
+    (b"words", -32700, None),
     (b'{"jsonrpc":"2.0","id":1,"method":"ping"', -32700, None),
     (b'{"jsonrpc":"2.0","id":1,"method":"ping"} {}', -32700, None),
     (b'{"jsonrpc":"2.0","id":1,"method":"ping","params":{"a":"\xff"}}', -32700, None),

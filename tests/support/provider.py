@@ -131,11 +131,11 @@ class WatchedProvider(Provider):
         return await super().verify_token(token)
 
     def app(self):
-        self.unwatched = inner = super().app(**self._http)
+        self.unwatched = app = super().app(**self._http)
 
         async def watched(scope, receive, send):
             if scope["type"] != "http":
-                return await inner(scope, receive, send)
+                return await app(scope, receive, send)
             arrived = Request(scope, receive)
             try:
                 body = await arrived.body()
@@ -163,7 +163,7 @@ class WatchedProvider(Provider):
                     request.status = message.get("status", request.status)
                 await send(message)
 
-            return await (await self.intercept(request) or inner)(scope, receive_again, note_status)
+            return await (await self.intercept(request) or app)(scope, receive_again, note_status)
 
         return watched
 

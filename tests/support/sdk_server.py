@@ -18,17 +18,17 @@ class Reply(BaseModel):
 
 def app(era):
     """`era` is legacy, modern or both. The SDK always speaks both, so the other era's requests are turned away."""
-    inner = _server().streamable_http_app()
+    served = _server().streamable_http_app()
 
-    async def gated(scope, receive, send):
+    async def of_one_era(scope, receive, send):
         is_modern = scope["type"] == "http" and Headers(scope=scope).get("MCP-Protocol-Version") == MODERN
         if scope["type"] != "http" or era in ("both", "modern" if is_modern else "legacy"):
-            return await inner(scope, receive, send)
+            return await served(scope, receive, send)
         error = {"code": -32600} if is_modern else {"code": -32022, "data": {"supported": [MODERN]}}
         refusal = {"jsonrpc": "2.0", "id": None, "error": error | {"message": "Unsupported protocol version"}}
         return await JSONResponse(refusal, 400)(scope, receive, send)
 
-    return gated
+    return of_one_era
 
 
 def _ask_the_user():

@@ -1,4 +1,4 @@
-"""A hub inside the test's own process, where its clock and keychain can be replaced. It has one connection."""
+"""A hub that a test calls directly, with no socket or timer, so that it can run on a simulated clock."""
 
 import asyncio
 import os
@@ -12,10 +12,10 @@ from keyspan.limits import Limits
 from keyspan.model import Options, Secrets
 from tests.support.waiting import wait_until
 
-_NAME = "inner"
+_NAME = "demo"
 
 
-class InnerHub:
+class DirectHub:
     role = None
     limits = Limits()
 
