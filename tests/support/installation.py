@@ -61,7 +61,7 @@ class Installation:
             monkeypatch.setenv(name, str(self.user_home))
         monkeypatch.setenv("KEYSPAN_HOME", str(self.home))
         monkeypatch.setenv("BROWSER", str(self.browser.command))
-        # Named, or the hub would look for the real user's bus.
+        (folder / "no-bus").touch()  # Unless it is named and exists, the hub looks for the real user's bus.
         monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={folder}/no-bus")
 
     def forget_key_file(self):
