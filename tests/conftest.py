@@ -1,6 +1,7 @@
 """The fixtures that tests share. Each is described fully in its module under tests/support.
 
 keyspan      An isolated home with a key file, also set in os.environ. Runs the CLI, control clients and bridges.
+             Its hub is a thread in the quick folders below, unless the test is marked `process`.
 browser      The scripted $BROWSER of that home: counts tabs, and consents, denies or stalls.
 chromium     The same browser, with real Chromium opening each tab.
 server       A scripted MCP server with the tools `echo` and `work`. `servers(*eras, tools=…)` starts more.
@@ -59,6 +60,7 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_collection_modifyitems(config, items):
     if config.option.quick:
+        config.hook.pytest_deselected(items=[item for item in items if not _is_quick(item)])
         items[:] = filter(_is_quick, items)
 
 

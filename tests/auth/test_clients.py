@@ -12,7 +12,7 @@ from keyspan.ipc.requests import Connect, ListScopes
 from keyspan.ipc.views import State
 from keyspan.model import AuthMethod, Options, Secrets
 from tests.auth.faults import RESOURCE_METADATA, change_metadata
-from tests.support.assistant import text_of
+from tests.support.assistant import assert_works, text_of
 from tests.support.provider import free_redirect_uri, redirect_uri_at
 
 DOCUMENT = "https://example.com/keyspan.json"
@@ -31,7 +31,7 @@ def register(provider, client_id, secret=None):
 
 def refresh_and_call(keyspan, provider):
     provider.store.expire_access_tokens()
-    assert text_of(keyspan.assistant("demo").call("echo", {"text": "hi"})) == "hi"
+    assert_works(keyspan.assistant("demo"))
 
 
 def test_the_users_client_comes_first_then_a_metadata_document_then_registration(keyspan, provider, browser):

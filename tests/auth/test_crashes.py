@@ -64,9 +64,7 @@ async def test_a_hub_killed_in_a_refresh_leaves_a_whole_record(keyspan, provider
 
     await direct.revoke()
     await direct.hub.secrets.sweep()
-    assert len(EncryptedFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1, (
-        "Only the registration is left"
-    )
+    assert len(EncryptedFile(keyspan.key_file, keyspan.home / "secrets.enc")._read()) == 1  # Only the registration.
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM to catch")

@@ -29,9 +29,7 @@ async def call_with_a_refresh(direct, provider):
 
 
 @pytest.mark.parametrize("working", [0, 1])
-async def test_a_token_that_cannot_be_stored_is_used_shown_and_stored_later(
-    direct, provider, windows_keychain, working
-):
+async def test_a_token_that_is_not_stored_is_used_shown_and_stored_later(direct, provider, windows_keychain, working):
     windows_keychain.changes_left = working
     await call_with_a_refresh(direct, provider)
     await call_with_a_refresh(direct, provider)

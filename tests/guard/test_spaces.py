@@ -1,6 +1,7 @@
 import pytest
 
 from keyspan.errors import Problem
+from keyspan.guard.spaces import space_called
 from keyspan.ipc.requests import ChooseSpace, Connect
 from keyspan.ipc.views import PickSpace, State
 from keyspan.model import Choice, Options, Secrets, Space
@@ -192,3 +193,10 @@ def test_a_call_never_runs_in_another_space_than_its_question_showed(keyspan, sp
 
     assert "switched to Work (s2)" in refusal(assistant.call("write"))
     assert spaced.calls("write") == []
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("1", "1"), ("work", "1"), ("OPS", "3"), ("ops", None), ("wor", None)])
+def test_a_space_is_found_only_where_one_alone_can_be_meant(typed, meant):
+    spaces = [Space(id=key, name=name) for key, name in {"1": "Work", "2": "Ops", "3": "OPS", "4": "1"}.items()]
+    found = space_called(typed, spaces)
+    assert (found and found.id) == meant

@@ -9,7 +9,7 @@ import pytest
 from keyspan.hub import scheduler
 from keyspan.hub.hub import Hub
 from keyspan.limits import Limits
-from tests.support.assistant import text_of
+from tests.support.assistant import error_of, text_of
 from tests.support.installation import has_ended
 from tests.support.waiting import PATIENCE, wait_until
 
@@ -58,8 +58,6 @@ def test_a_connection_survives_an_editor_that_empties_the_config_as_it_saves(key
     keyspan.connect(provider)
     assistant, saved = keyspan.assistant("demo"), keyspan.config.read_text()
     keyspan.config.write_text("")
-    assert (
-        "no connection named 'demo'" in assistant.start_call("echo", {"text": "a"}).result(PATIENCE)["error"]["message"]
-    )
+    assert "no connection named 'demo'" in error_of(assistant.start_call("echo", {"text": "a"}))["message"]
     keyspan.config.write_text(saved)
     assert text_of(assistant.call("echo", {"text": "b"})) == "b"

@@ -7,7 +7,6 @@ from tests.support.waiting import PATIENCE
 
 def test_the_handshake_does_not_wait_for_sign_in_and_the_first_list_does(keyspan, provider, browser):
     browser.action = "stall"
-    keyspan.restart_hub()
     keyspan.control()  # It lends the hub its browser.
     assistant = keyspan.bridge(provider.url, version=MODERN)
     assert error_of(assistant.start("server/discover"))["code"] == -32601

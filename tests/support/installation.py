@@ -28,6 +28,7 @@ from tests.support.waiting import PATIENCE, wait_until
 _FOREIGN = (*DESKTOP_VARIABLES, "XDG_", "SSH_", "PYTHON_KEYRING", "GNOME_KEYRING", "CODEX_", "CLAUDE_", "CLINE_")
 """Prefixes of the variables that lead to the real user's desktop and assistants."""
 
+_LAUNCHER = Path(__file__).with_name("launcher.py")
 ISSUED = set()
 """The tokens of every provider that has stopped, since a shared installation outlives its providers."""
 
@@ -143,11 +144,9 @@ class Installation:
     def restart_hub(self, **limits):
         """Start a new hub, with these fields of `Limits`."""
         self.stop_hub()
-        if self.threaded:
-            return self._start_hub_thread(**limits)
-        launcher = Path(__file__).with_name("launcher.py")
-        assert subprocess.check_output([sys.executable, "-P", launcher, json.dumps(limits)]) == b"ready\n"
-        return None
+        self._start_hub_thread(**limits)
+        if not self.threaded:
+            assert subprocess.check_output([sys.executable, "-P", _LAUNCHER, json.dumps(limits)]) == b"ready\n"
 
     def _start_hub_thread(self, **limits):
         if self.threaded and not (self._hub_thread and self._hub_thread.is_alive()):

@@ -41,10 +41,11 @@ def test_a_token_that_a_child_process_prints_fails_the_test_that_ran_it(tmp_path
     assert "1 passed, 1 error" in done.stdout
 
 
-def test_a_traceback_in_the_hubs_log_is_noticed(keyspan):
-    log = keyspan.home / "logs" / "hub.log"
-    log.parent.mkdir()
-    log.write_text("Traceback (most recent call last):")
+def test_a_traceback_in_the_hubs_log_is_noticed_even_from_a_thread(keyspan, monkeypatch):
+    keyspan.threaded = True
+    monkeypatch.setattr("keyspan.hub.control.connections.providers", None)
+    assert "failed inside Keyspan" in keyspan.run("providers", code=1).stderr
+    keyspan.stop_hub()
     with pytest.raises(AssertionError, match="Traceback"):
         keyspan.assert_clean([])
-    log.unlink()
+    (keyspan.home / "logs" / "hub.log").unlink()
