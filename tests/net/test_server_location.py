@@ -12,8 +12,8 @@ import trustme
 
 from keyspan.auth.record import Record
 from keyspan.errors import Problem
+from tests.auth.direct_hub import DirectHub
 from tests.auth.faults import change_metadata
-from tests.auth.inner_hub import InnerHub
 from tests.net.proxy import Inside
 from tests.support.browser import over_http
 
@@ -79,8 +79,8 @@ async def hub(keyspan, names):
     keyspan.browser.engine = lambda browser, url, action: over_http(
         browser, url.replace("mcp.test", LOOPBACK, 1), action
     )
-    yield (inner := InnerHub(keyspan))
-    await inner.stop()
+    yield (direct := DirectHub(keyspan))
+    await direct.stop()
 
 
 async def sign_in_and_restart(hub, provider, names, address, *, as_first_release):
@@ -91,7 +91,7 @@ async def sign_in_and_restart(hub, provider, names, address, *, as_first_release
     stored["grant"]["expires_at"] = 1
     if as_first_release:
         stored["grant"].pop("server_is_private", None)
-    await hub.hub.secrets.write("connection/inner", msgspec.convert(stored, Record))
+    await hub.hub.secrets.write("connection/demo", msgspec.convert(stored, Record))
     await hub.stop()
     provider.requests.clear()
 
