@@ -1,6 +1,7 @@
 import asyncio
 import math
 import shutil
+import threading
 
 import pytest
 
@@ -8,6 +9,7 @@ from keyspan.auth.record import Record
 from keyspan.auth.secrets.store import SecretStore
 from keyspan.errors import Locked, Problem
 from keyspan.model import AuthMethod
+from tests.auth.direct_hub import eventually
 from tests.auth.windows_keychain import WindowsKeychain
 
 PARTS = 4
@@ -147,3 +149,14 @@ async def test_a_key_still_fits_after_an_editor_has_saved_it(tmp_path, secrets, 
     await secrets.move(key)
     key.write_bytes(saved % lines)
     assert await secrets.read("slot", Record) == OLD
+
+
+async def test_closing_waits_for_a_save_that_is_under_way(secrets, monkeypatch):
+    disk = threading.Barrier(2)
+    monkeypatch.setattr("keyspan.auth.secrets.index.replace_file", lambda *_: disk.wait(30))
+    saving = asyncio.create_task(secrets.index.save())
+    await eventually(lambda: disk.n_waiting, "the write")
+    closed_early, _ = await asyncio.wait([closing := asyncio.create_task(secrets.close())], timeout=0.05)
+    disk.wait(30)
+    await asyncio.gather(saving, closing)
+    assert not closed_early

@@ -68,9 +68,11 @@ class Index:
         await asyncio.shield(self._save())  # Were it cancelled, its thread could land an old version after a new one.
 
     async def close(self) -> None:
-        """Make a last try at a save that has failed."""
+        """Wait for the saves that are under way, and make a last try at one that has failed."""
         self._retrying.cancel()
-        if self.problem:
+        async with self._saving:
+            has_failed = self.problem
+        if has_failed:
             with suppress(Locked):
                 await self._save(retry=False)
 
