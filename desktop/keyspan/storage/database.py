@@ -56,7 +56,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.was_missing = not path.exists() or not path.stat().st_size
+        self.was_missing = not path.exists() or (path.is_file() and not path.stat().st_size)
         self._notice = ""
         self._unsaved: list[tuple[str, list[Row]]] = []  # Writes that failed, as on a full disk, oldest first.
         self._write_error = ""
