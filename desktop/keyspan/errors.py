@@ -5,6 +5,7 @@ Problem
 │   ├── SignInNeeded
 │   ├── Locked
 │   └── Refused
+│       └── Sandboxed
 ├── Unavailable         trying later may work
 │   ├── NotSent
 │   └── MayHaveRun
@@ -58,6 +59,14 @@ class Locked(NeedsUser):
 
 class Refused(NeedsUser):
     """Keyspan did not let the request through."""
+
+
+class Sandboxed(Refused):
+    """The client cannot write to Keyspan's home, so it may only list and call tools."""
+
+    def __init__(self) -> None:
+        what = "This process cannot write to Keyspan's home, as in a sandbox, so it can only list and call tools."
+        super().__init__(what, "Only the user can do the rest, in the Keyspan app or their own terminal.")
 
 
 class Unavailable(Problem):

@@ -9,6 +9,13 @@ class Limits:
 
     user_wait: float = 50
     """For a call's sign-in and approval together, since many assistants give up at 60."""
+    held_wait: float = 600
+    """The same, for an assistant that is known to go on waiting while it is sent progress."""
+    progress: float = 10
+    """Between the progress notifications of a call that waits for the user."""
+    dismissal: float = 0.5
+    """A form that is turned down sooner than this was not seen by a person."""
+    connection_grant: float = 900
     late_approval: float = 300
     """How long a prompt outlives its call, so that an answer can still let a retry through."""
     tray_start: float = 10

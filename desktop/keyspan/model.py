@@ -1,11 +1,12 @@
 """The domain's types. The enums' values are stored in files and printed by `--json`, so they never change."""
 
 import itertools
+import os
 from collections.abc import Container
 from enum import StrEnum
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 DEFAULT_REDIRECT_URI = "http://127.0.0.1:27625/callback"
 """For an OAuth client whose redirect URI was registered ahead of time."""
@@ -35,6 +36,25 @@ class Rule(_AnyCase):
     DENY = "deny"
 
 
+class Access(_AnyCase):
+    """What an assistant may do with a connection, from the most lenient to the strictest."""
+
+    TRUST = "trust"
+    """Its own prompts decide, except where a rule, a reserved tool or another space asks or denies."""
+    ASK = "ask"
+    READ = "read"
+    OFF = "off"
+
+
+class Kind(StrEnum):
+    """What a call does."""
+
+    READ = "read-only"
+    WRITE = "write"
+    UNLABELLED = "not labelled"
+    DESTRUCTIVE = "destructive"
+
+
 class Reason(StrEnum):
     """Why a call is allowed, asked about or denied."""
 
@@ -42,6 +62,10 @@ class Reason(StrEnum):
     RESERVED = "reserved for a person"
     ALWAYS_ALLOWED = "always allowed"
     SESSION_GRANT = "allowed for this assistant"
+    CONNECTION_GRANT = "allowed for 15 minutes"
+    TRUSTED = "access is trust"
+    ACCESS_READ = "access is read"
+    ACCESS_OFF = "access is off"
     CHANGED = "changed since you allowed it"
     READ_ONLY = "read-only"
     NEWLY_READ_ONLY = "newly read-only"
@@ -58,7 +82,61 @@ class Choice(StrEnum):
     DENY = "Deny"
     ONCE = "Allow once"
     SESSION = "Allow until this assistant exits"
+    CONNECTION = "Allow this connection for 15 minutes"
     ALWAYS = "Always allow"
+    ALWAYS_ASSISTANT = "Always allow for this assistant"
+    ALWAYS_PROJECT = "Always allow in this project"
+    SPACE = "Allow this space too"
+    NEVER = "Never allow"
+
+    @property
+    def allows(self) -> bool:
+        """Whether the call runs."""
+        return self not in (Choice.DENY, Choice.NEVER)
+
+
+class _Scoped(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What holds for a tool, perhaps only for one assistant or for those started in or under a folder."""
+
+    tool: str
+    assistant: str | None = field(default=None, name="for")
+    folder: str | None = field(default=None, name="in")
+
+    def __post_init__(self) -> None:
+        if self.assistant is not None and not self.assistant.strip():
+            raise ValueError("`for` needs an assistant's name")
+        if self.folder is not None and not os.path.isabs(os.path.expanduser(self.folder)):
+            raise ValueError("`in` needs a folder's whole path")
+
+    @property
+    def conditions(self) -> list[str]:
+        """Its conditions, each as a user reads it."""
+        return [f"{word} {value}" for word, value in (("for", self.assistant), ("in", self.folder)) if value]
+
+
+class ToolRule(_Scoped, frozen=True, kw_only=True):
+    """A rule for the tools that match the glob `tool`. `when` has a glob for each dotted path into the arguments."""
+
+    rule: Rule
+    when: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(step.strip() for path in self.when for step in path.split(".")):
+            raise ValueError("`when` needs an argument's name, or a dotted path such as filter.status")
+
+    @property
+    def conditions(self) -> list[str]:
+        return super().conditions + [f"when {path}={glob}" for path, glob in self.when.items()]
+
+    def __str__(self) -> str:
+        return " ".join([self.tool, self.rule, *self.conditions])
+
+
+class AlwaysAllowed(_Scoped, frozen=True, kw_only=True):
+    """An "Always allow", for a tool while its definition has this digest."""
+
+    digest: str
 
 
 class Outcome(StrEnum):
@@ -74,11 +152,13 @@ class Outcome(StrEnum):
     WAITING = "waiting for approval"
 
 
-class Space(Struct, frozen=True, kw_only=True):
+class Space(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A workspace, team, project or site within one account."""
 
     id: str
     name: str
+    spellings: tuple[str, ...] = ()
+    """What else the server takes in place of the id."""
 
 
 class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -119,6 +199,8 @@ class ActionKind(StrEnum):
     CHOOSE_SPACE = "choose-space"
     CHANGE_SETTING = "change-setting"
     REPAIR = "repair"
+    RESUME = "resume"
+    DROP_PROVIDER = "drop-provider"
 
 
 class Action(Struct, frozen=True):
@@ -143,8 +225,9 @@ class Action(Struct, frozen=True):
 
     @property
     def for_model(self) -> str:
-        """The sentence that has a model ask the user."""
-        return f"To {self.purpose}, ask the user to open Keyspan, or to run: {self.command}"
+        """The sentence that has a model ask the user. Only a sign-in's command is given, since that needs a person."""
+        command = f", or to run: {self.command}" if self.kind is ActionKind.SIGN_IN else "."
+        return f"To {self.purpose}, ask the user to open Keyspan{command}"
 
 
 def unused_name(wanted: str, taken: Container[str]) -> str:

@@ -25,10 +25,19 @@ class SpaceSource(Table, frozen=True, kw_only=True):
     """How to list an account's spaces. `items`, `id` and `name` are dotted paths into the tool's result."""
 
     tool: str
-    items: str = ""
+    items: str | list[str] = ""
+    """Of several, the first that holds a list counts."""
     id: str = "id"
     name: str = "name"
+    spellings: list[str] = []
+    """The paths of what else the server takes in place of a space's id."""
+    partial: bool = False
+    """Whether the listing may omit spaces, or be missing."""
     argument: str
+    other_arguments: list[str] = []
+    """Further names and dotted paths."""
+    by_tool: dict[str, str] = {}
+    """For a tool that calls the space by a name which means something else in other tools."""
     ambiguity: str | None = None
     """Matches the server's error when it cannot tell which space is meant."""
 
@@ -37,6 +46,10 @@ class SpaceSource(Table, frozen=True, kw_only=True):
             re.compile(self.ambiguity or "")
         except re.error as error:
             raise ValueError(f"ambiguity is not a regular expression: {error}") from None
+
+    def paths(self, tool: str) -> list[str]:
+        """Return where a tool's arguments may name a space."""
+        return [*([self.by_tool[tool]] if tool in self.by_tool else []), self.argument, *self.other_arguments]
 
 
 class AccountSource(Table, frozen=True, kw_only=True):
@@ -80,6 +93,23 @@ class TokenPolicy(Table, frozen=True, kw_only=True):
     """Whether the token reply must name an issuer on the server's own origin."""
 
 
+class Proposal(Table, frozen=True, kw_only=True):
+    """The arguments with which some destructive tools only propose a change, and so are plain writes."""
+
+    tools: list[str]
+    when: dict[str, str] = {}
+    without: list[str] = []
+    """The arguments that must be absent."""
+
+
+class Wrapper(Table, frozen=True, kw_only=True):
+    """A tool that calls another, and the arguments that hold that one's name and arguments."""
+
+    tool: str
+    name: str = "name"
+    arguments: str = "arguments"
+
+
 class ToolPolicy(Table, frozen=True, kw_only=True):
     """What is special about the server's tools."""
 
@@ -91,6 +121,18 @@ class ToolPolicy(Table, frozen=True, kw_only=True):
     """Whether they are listed again before every call."""
     reserved: list[str] = []
     """Those that ask every time, because they make a decision that belongs to a person."""
+    labelled_by: str = ""
+    """Who chose the labels below: "model" if no person has checked them."""
+    read: list[str] = []
+    """It counts only for a tool that the server does not label. The next two can make any label stricter."""
+    write: list[str] = []
+    destructive: list[str] = []
+    proposals: list[Proposal] = []
+    wrappers: list[Wrapper] = []
+
+    def __post_init__(self) -> None:
+        if both := [wrapper.tool for wrapper in self.wrappers if wrapper.tool in self.reserved]:
+            raise ValueError(f"'{both[0]}' is a wrapper, so reserve the tools that it calls instead")
 
 
 class Provider(Table, frozen=True, kw_only=True):

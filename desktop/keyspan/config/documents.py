@@ -103,7 +103,8 @@ def _fault(value: Any, expected: inspect.Type, keys: Keys) -> tuple[str, Keys] |
     parts: list[tuple[Any, inspect.Type, Keys]] = []
     match expected, value:
         case inspect.UnionType(types=types), _:
-            return _fault(value, types[0], keys)  # The other is None, which TOML cannot spell.
+            faults = [_fault(value, each, keys) for each in types]
+            return faults[0] if all(faults) else None
         case inspect.StructType(fields=fields), dict():
             known = {field.encode_name: field for field in fields}
             if unknown := next((key for key in value if key not in known), None):

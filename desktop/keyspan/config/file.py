@@ -2,16 +2,16 @@
 
 import difflib
 import os
-from collections.abc import MutableMapping
+from collections.abc import Iterable, MutableMapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from msgspec.structs import replace
 
 from keyspan.config.documents import VERSION, Document, Table
 from keyspan.errors import Problem
-from keyspan.model import AuthMethod, Rule
+from keyspan.model import Access, AlwaysAllowed, AuthMethod, Rule, ToolRule
 from keyspan.storage.files import read_text
 from keyspan.system.files import replace_file
 from keyspan.urls import KEY_SLOT, check_name, check_redirect_uri, check_url
@@ -30,6 +30,7 @@ class Settings(Table, frozen=True, kw_only=True):
     proxy: str | None = None
     no_proxy: str | None = None
     ca_file: str | None = None
+    paused: bool = False
 
 
 class ConnectionConfig(Table, frozen=True, kw_only=True):
@@ -46,9 +47,43 @@ class ConnectionConfig(Table, frozen=True, kw_only=True):
     resource: str | None = None
     issuer: str | None = None
     authorize_params: dict[str, str] = {}
+    paused: bool = False
+    access: Access = Access.ASK
+    also_spaces: list[str] = []
+    """The ids of the spaces that a call may name besides the chosen one."""
+    not_reads: list[str] = []
+    """The unlabelled tools that the user has reviewed, and that go on asking."""
+    access_for: dict[str, Access] = {}
     rules: dict[str, Rule] = {}
+    conditional_rules: list[ToolRule] = []
+    reads: dict[str, str] = {}
+    """For each unlabelled tool that the user has confirmed as a read, a digest of its definition at the time."""
     approved: dict[str, str] = {}
-    """For each tool given "Always allow", a digest of its definition at the time."""
+    """The same for each tool given "Always allow" for everyone."""
+    approved_for: list[AlwaysAllowed] = []
+
+    @property
+    def all_rules(self) -> list[ToolRule]:
+        """Its rules, with and without conditions."""
+        return [ToolRule(tool=pattern, rule=rule) for pattern, rule in self.rules.items()] + self.conditional_rules
+
+    @property
+    def always_allowed(self) -> list[AlwaysAllowed]:
+        """Each "Always allow", with and without conditions."""
+        return [AlwaysAllowed(tool=name, digest=digest) for name, digest in self.approved.items()] + self.approved_for
+
+    def with_always_allowed(self, allowed: Iterable[AlwaysAllowed]) -> Self:
+        """Return it with these as its "Always allow". Of two for the same tool and conditions, the later counts."""
+        latest = {(each.tool, *each.conditions): each for each in allowed}.values()
+        approved = {each.tool: each.digest for each in latest if not each.conditions}
+        return replace(self, approved=approved, approved_for=[each for each in latest if each.conditions])
+
+    def with_permissions_of(self, other: "ConnectionConfig", *, is_another_account: bool) -> Self:
+        """Return it with what `other` says that assistants may do, except for what was said of another account."""
+        keys = ["paused", "access", "access_for", "rules", "conditional_rules"]
+        own = ["space", "also_spaces", "approved", "approved_for", "reads", "not_reads"]
+        source = ConnectionConfig(url=other.url) if is_another_account else other
+        return replace(self, **{key: getattr(other, key) for key in keys}, **{key: getattr(source, key) for key in own})
 
     def check(self) -> None:
         """Raise a Problem if its settings are invalid, or contradict each other."""
@@ -106,7 +141,7 @@ class ConfigFile:
             self._stamp = stamp
         return self._config
 
-    def save_settings(self, **changes: str | None) -> None:
+    def save_settings(self, **changes: Any) -> None:
         """Change settings. None unsets one."""
         config = self._editable()
         self._write(replace(config, settings=replace(config.settings, **changes)))
@@ -212,5 +247,20 @@ def _merge(table: MutableMapping[str, Any], before: dict[str, Any], wanted: dict
             continue
         if isinstance(value, dict) and key in table:
             _merge(table[key], before.get(key, {}), value)
+        elif isinstance(value, list) and value and isinstance(value[0], dict) and before.get(key):
+            _merge_tables(table[key], before[key], value)
         else:
             table[key] = value
+
+
+def _merge_tables(tables: list[Any], before: list[Any], wanted: list[Any]) -> None:
+    """Change an array of tables by deleting and appending, so that the others keep their comments."""
+    kept, gone = 0, []
+    for position, table in enumerate(before):
+        if wanted[kept : kept + 1] == [table]:
+            kept += 1
+        else:
+            gone.append(position)
+    tables.extend(wanted[kept:])
+    for position in reversed(gone):
+        del tables[position]

@@ -12,6 +12,7 @@ import msgspec
 from keyspan.config.file import ConnectionConfig, Settings
 from keyspan.errors import Problem
 from keyspan.ipc.views import Failure
+from keyspan.model import AlwaysAllowed
 from keyspan.storage.files import TooNew, Versioned, as_json, read_json
 from keyspan.system.files import replace_file
 
@@ -22,7 +23,7 @@ class KnownConnection(msgspec.Struct, omit_defaults=True):
     entry: ConnectionConfig
     provider_id: str | None = None
     is_own_provider: bool = False
-    ended: dict[str, str] = {}
+    ended: list[AlwaysAllowed] = []
     """Each "Always allow" that is still in config.toml, and that a rule typed there since has ended."""
     outage: Failure | None = None
     refresh_outage: Failure | None = None

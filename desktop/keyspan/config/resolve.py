@@ -2,7 +2,7 @@
 
 import msgspec
 
-from keyspan.config.catalog import UNLISTED, Provider, provider_id
+from keyspan.config.catalog import NO_PROVIDER, UNLISTED, Provider, provider_id
 from keyspan.config.file import ConnectionConfig
 from keyspan.errors import Problem
 from keyspan.model import Action, ActionKind, AuthMethod, Options, unused_name
@@ -25,6 +25,12 @@ class ResolvedConnection(msgspec.Struct, frozen=True):
         """The action of signing in to it."""
         command = f"keyspan connect {self.name}" + (" --api-key" if self.entry.way is AuthMethod.KEY else "")
         return Action(ActionKind.SIGN_IN, self.name, "sign in", command)
+
+    @property
+    def drop_provider(self) -> Action:
+        """The action of using it with no catalog entry."""
+        command = f"keyspan add {self.name} --provider {NO_PROVIDER}"
+        return Action(ActionKind.DROP_PROVIDER, self.name, "go on without it", command)
 
     @property
     def choose_space(self) -> Action:

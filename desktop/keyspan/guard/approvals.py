@@ -1,16 +1,24 @@
-"""The prompts that wait for the user, in the tray app or `keyspan approve`."""
+"""The prompts that wait for the user."""
 
 import asyncio
 import itertools
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 
 from keyspan.errors import Problem
 from keyspan.ipc.views import Approval
 from keyspan.model import Choice
+
+
+class Answer(NamedTuple):
+    """The user's choice, or None if there was nobody to make one, and what they want the model to be told."""
+
+    choice: Choice | None
+    reason: str = ""
 
 
 class OneTimeGrants:
@@ -43,7 +51,9 @@ class Prompt:
     remember: Callable[[Choice], object]
     is_moot: Callable[[], bool]
     """Whether a later choice or rule has decided it."""
-    answer: asyncio.Future[Choice | None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    answer: asyncio.Future[Answer | None] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    form: asyncio.Task[None] | None = None
+    """Shows it in the assistant too, for as long as it stays."""
 
 
 class Approvals:
@@ -56,10 +66,8 @@ class Approvals:
         self._ids = itertools.count(1)
         self._on_change = on_change
 
-    async def ask(self, prompt: Prompt, seconds: float) -> Choice | None:
-        """Show a prompt, and return the user's choice, or None if it became moot. Raises TimeoutError."""
-        if prompt.is_moot():
-            return None
+    async def ask(self, prompt: Prompt, seconds: float) -> Answer | None:
+        """Show a prompt, and return the user's answer, or None if it became moot. Raises TimeoutError."""
         for earlier in list(self.prompts.values()):
             if earlier.view.timed_out and earlier.fingerprint == prompt.fingerprint:
                 self._drop(earlier)
@@ -78,21 +86,23 @@ class Approvals:
         self._on_change()
         raise TimeoutError
 
-    def answer(self, prompt_id: int, choice: Choice) -> None:
-        """Take the user's choice for a prompt."""
+    def answer(self, prompt_id: int, answer: Answer) -> None:
+        """Take the answer to a prompt."""
+        choice = answer.choice
         if not (prompt := self.prompts.get(prompt_id)):
             raise Problem("That call is no longer waiting.", "Nothing was run.")
-        if choice not in prompt.view.choices:
-            raise Problem(f'"{choice}" is not offered for this tool.', "Allow it once, or deny it.")
+        if choice and choice not in prompt.view.choices:
+            raise Problem(f'"{choice}" is not offered for this call.', "Allow it once, or deny it.")
         self._drop(prompt)
         try:
-            prompt.remember(choice)
+            if choice:
+                prompt.remember(choice)
         except Problem:
             prompt.answer.set_result(None)
             raise
-        if prompt.view.timed_out and choice is Choice.ONCE:
+        if prompt.view.timed_out and choice in (Choice.ONCE, Choice.SPACE):
             self.retries.give(prompt.fingerprint)
-        prompt.answer.set_result(choice)
+        prompt.answer.set_result(answer)
         self.drop_moot()
 
     def drop_moot(self) -> None:
@@ -103,5 +113,7 @@ class Approvals:
                 prompt.answer.set_result(None)
 
     def _drop(self, prompt: Prompt) -> None:
+        if prompt.form:
+            prompt.form.cancel()
         if self.prompts.pop(prompt.view.id, None):
             self._on_change()

@@ -7,10 +7,12 @@ from typing import Any
 
 import msgspec
 
-from keyspan.guard.decide import Decision
+from keyspan.guard.decide import Decision, Policy
+from keyspan.guard.spaces import filled_argument
 from keyspan.ipc.views import Argument, Badge, Change, Parameter, ToolView
 from keyspan.mcp import codec
 from keyspan.mcp.tools import MEANING, Tool, properties, schema_parts
+from keyspan.model import Kind
 
 _MAX_ARGUMENTS = 500
 _MAX_VALUE = 20_000
@@ -18,19 +20,26 @@ _MAX_PATH = 1000
 _PARTS = {"inputSchema": "parameters"}
 
 
-def tool_view(tool: Tool, decision: Decision, changes: list[Change], filled_in: str | None) -> ToolView:
-    """Describe a tool. `filled_in` is the space's argument, which nobody has to give."""
+def tool_view(policy: Policy, tool: Tool, decision: Decision, changes: list[Change]) -> ToolView:
+    """Describe a tool, and what happens to its calls or to one of them."""
+    filled_in = filled_argument(tool, policy.config.provider.spaces)
     title = tool.field("title") or tool.annotations.get("title")
     return ToolView(
         name=tool.name,
         title=title if isinstance(title, str) else "",
         description=codec.text(tool.fields.get("description")),
         annotations=tool.annotations,
-        badges=_badges(tool),
+        badges=_badges(tool, decision.kind),
+        labelled_by=_labelled_by(policy, tool, decision.kind),
         parameters=[each for each in _parameters(tool.field("inputSchema")) if each.name != filled_in],
         rule=decision.rule,
         reason=decision.reason,
-        pattern=decision.pattern,
+        pattern=decision.matched.tool if decision.matched else None,
+        matched=str(decision.matched or ""),
+        other_rules=[
+            str(rule) for rule in policy.rules.for_tool(tool.name) if rule.conditions and rule != decision.matched
+        ],
+        depends_on_arguments=policy.kinds.depends_on_arguments(tool.name),
         changes=changes,
     )
 
@@ -59,11 +68,17 @@ def arguments(values: object) -> list[Argument]:
     return shown
 
 
-def _badges(tool: Tool) -> list[Badge]:
-    kinds = {Badge.READ_ONLY: tool.read_only, Badge.DESTRUCTIVE: tool.destructive, Badge.WRITE: tool.is_labelled}
-    kind = next((badge for badge, applies in kinds.items() if applies), Badge.UNLABELLED)
+def _labelled_by(policy: Policy, tool: Tool, kind: Kind) -> str:
+    label = policy.kinds.catalog.get(tool.name)
+    is_stricter = label is Kind.DESTRUCTIVE or (label is Kind.WRITE and tool.read_only)
+    if label and not tool.destructive and (is_stricter or not tool.is_labelled):
+        return "catalog, model-labelled" if policy.config.provider.tools.labelled_by == "model" else "catalog"
+    return "your review" if kind is Kind.READ and not tool.is_labelled else ""
+
+
+def _badges(tool: Tool, kind: Kind) -> list[Badge]:
     hints = {"idempotentHint": Badge.IDEMPOTENT, "openWorldHint": Badge.OPEN_WORLD}
-    return [kind, *(badge for hint, badge in hints.items() if tool.annotations.get(hint) is True)]
+    return [Badge(kind), *(badge for hint, badge in hints.items() if tool.annotations.get(hint) is True)]
 
 
 def _parameters(schema: object) -> list[Parameter]:

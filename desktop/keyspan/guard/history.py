@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from keyspan.config.file import ConnectionConfig
 from keyspan.errors import Problem
 from keyspan.guard import describe
-from keyspan.guard.decide import Policy, decide_for_tool
+from keyspan.guard.caller import Caller
+from keyspan.guard.decide import Decision, Policy, decide_for_tool
+from keyspan.guard.rules import deciding
 from keyspan.ipc.views import ToolView
 from keyspan.mcp.tools import ListResult, Tool
-from keyspan.model import Rule
+from keyspan.model import Access, Kind, Rule
 from keyspan.storage.database import Database
 from keyspan.text import one_line
 
@@ -25,6 +27,7 @@ class ToolHistory:
         self._database = database
         self._connection = connection
         self._seen: WeakSet[ListResult] = WeakSet()
+        self._unlabelled: list[Tool] = []
         self._changed: dict[str, Tool] = {}
         self._shown: dict[str, str] = {}
         """For each changed tool, the digest of the definition that the user was last shown."""
@@ -41,6 +44,7 @@ class ToolHistory:
         self.has_seen_tools = True
         tools, before, digests = listed.tools.values(), self._changed, self._known[0]
         self._changed = {tool.name: tool for tool in tools if self._has_changed(tool, policy)}
+        self._unlabelled = [tool for tool in tools if not tool.is_labelled]
         new = [tool for tool in tools if tool.name not in self._changed and digests.get(tool.name) != tool.digest]
         if new or before or self._changed:
             self.accept(*new)
@@ -60,20 +64,27 @@ class ToolHistory:
         """Return the names of the tools that await a review."""
         return [name for name, tool in self._changed.items() if self._needs_review(tool, policy)]
 
+    def unreviewed(self, policy: Policy) -> int:
+        """Return how many tools nobody has labelled or reviewed as they are now defined."""
+        settled = set(policy.config.entry.not_reads)
+        candidates = (tool for tool in self._unlabelled if tool.name not in settled and policy.kinds.needs_label(tool))
+        return sum(policy.kinds.of(tool) is Kind.UNLABELLED for tool in candidates)
+
     def rules(self, policy: Policy) -> dict[str, Rule]:
         """Return the rules with each "Always allow" in force, so that the user can see and remove it like any rule."""
         entry, waiting = policy.config.entry, self.to_review(policy)
-        allowed = [name for name in entry.approved if name not in waiting and Rule.DENY not in policy.rules.match(name)]
+        matched = {name: deciding(policy.rules.for_tool(name), Caller(), {}) for name in entry.approved}
+        allowed = [name for name, by in matched.items() if name not in waiting and not (by and by.rule is Rule.DENY)]
         return entry.rules | dict.fromkeys(map(glob.escape, allowed), Rule.ALLOW)
 
-    def view(self, tool: Tool, policy: Policy) -> ToolView:
+    def view(self, tool: Tool, policy: Policy, decision: Decision) -> ToolView:
         """Describe a tool to the user, with what has changed in it."""
-        changes, source = [], policy.config.provider.spaces
+        changes = []
         if self._needs_review(tool, policy):
             self._shown[tool.name] = tool.digest
             known = self._database.definition(self._connection, tool.name)
             changes = describe.changes(b"" if known is None or known == tool.meaning() else known, tool)
-        return describe.tool_view(tool, decide_for_tool(policy, tool), changes, source.argument if source else None)
+        return describe.tool_view(policy, tool, decision, changes)
 
     def review(self, name: str, entry: ConnectionConfig, *, accept: bool) -> tuple[Tool, ConnectionConfig]:
         """Return a changed tool, and the entry that accepts its change or else has it ask every time."""
@@ -81,18 +92,21 @@ class ToolHistory:
             raise Problem(f"'{one_line(name)}' has no change to review.", "List the tools again.")
         if accept and self._shown.get(name, tool.digest) != tool.digest:
             raise Problem(f"'{one_line(name)}' has changed again since you looked.", "Review it again.")
-        approved = {other: digest for other, digest in entry.approved.items() if other != name}
-        if accept and name in entry.approved and not tool.destructive:
-            approved[name] = tool.digest
+        allowed = [each for each in entry.always_allowed if each.tool != name or (accept and not tool.destructive)]
+        entry = entry.with_always_allowed(
+            replace(each, digest=tool.digest) if each.tool == name else each for each in allowed
+        )
         rules = entry.rules if accept else entry.rules | {glob.escape(name): Rule.ASK}
-        return tool, replace(entry, approved=approved, rules=rules)
+        return tool, replace(entry, rules=rules)
 
     def _has_changed(self, tool: Tool, policy: Policy) -> bool:
         is_newly_read_only = tool.read_only and tool.name in self.writes
-        return is_newly_read_only or policy.config.entry.approved.get(tool.name, tool.digest) != tool.digest
+        return is_newly_read_only or any(
+            each.digest != tool.digest for each in policy.always_allowed.get(tool.name, ())
+        )
 
     def _needs_review(self, tool: Tool, policy: Policy) -> bool:
-        return self._has_changed(tool, policy) and decide_for_tool(policy, tool).rule is Rule.ASK
+        return self._has_changed(tool, policy) and decide_for_tool(policy, Caller(), tool, Access.ASK).rule is Rule.ASK
 
     @cached_property
     def _known(self) -> tuple[dict[str, str], set[str]]:

@@ -1,18 +1,23 @@
 """Lists an account's spaces, and points a call at one of them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from msgspec import Raw
 
 from keyspan.config.catalog import SpaceSource
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
-from keyspan.mcp import codec, results
+from keyspan.guard.arguments import text_of, values_at
+from keyspan.guard.kinds import Invocation
+from keyspan.mcp import results
 from keyspan.mcp.messages import Message
-from keyspan.mcp.tools import Tool, not_an_object, properties, schema_parts
+from keyspan.mcp.tools import Tool, properties, schema_parts
 from keyspan.model import Space
 from keyspan.text import one_line
+
+UNREADABLE = "\0"
+"""The id of a space that a call names in a way that Keyspan cannot read."""
 
 _MOST_NAMED = 50
 
@@ -27,10 +32,19 @@ def source_of(config: ResolvedConnection) -> SpaceSource:
 
 def read_spaces(answer: Message, source: SpaceSource) -> list[Space]:
     """Return the spaces in the result of the tool that lists them."""
-    if (listed := results.items_at(answer, source.items)) is None:
+    paths = [source.items] if isinstance(source.items, str) else source.items
+    listed = next((items for path in paths if (items := results.items_at(answer, path)) is not None), None)
+    if listed is None:
         raise Problem(f"The result of {source.tool} holds no list of spaces.", "Check the provider's catalog entry.")
-    names = {results.text_at(item, source.id): results.text_at(item, source.name) for item in listed}
-    return [Space(id=space_id, name=name or space_id) for space_id, name in names.items() if space_id]
+    return [
+        Space(
+            id=space_id,
+            name=results.text_at(item, source.name) or space_id,
+            spellings=tuple(filter(None, (results.text_at(item, path) for path in source.spellings))),
+        )
+        for space_id, item in {results.text_at(item, source.id): item for item in listed}.items()
+        if space_id
+    ]
 
 
 def space_called(typed: str, spaces: list[Space]) -> Space | None:
@@ -39,45 +53,63 @@ def space_called(typed: str, spaces: list[Space]) -> Space | None:
         [space for space in spaces if space.id == typed]
         or [space for space in spaces if space.name == typed]
         or [space for space in spaces if space.name.casefold() == typed.casefold()]
+        or _spelt(typed, spaces)
     )
     return found[0] if len(found) == 1 else None
 
 
-def is_scoped(tool: Tool, arguments: Mapping[str, Raw], source: SpaceSource) -> bool:
+def is_scoped(call: Invocation, source: SpaceSource) -> bool:
     """Whether a call takes or names a space."""
-    return source.argument in tool.arguments or bool(_spellings(arguments, source))
+    return any(_schemas_at(call.tool, path) or _given(call, path) for path in source.paths(call.tool.name))
 
 
-def names_another(arguments: Mapping[str, Raw], source: SpaceSource, space: Space) -> bool:
-    """Whether a call names any other space than this one."""
-    named = (codec.decode(arguments[name]) for name in _spellings(arguments, source))
-    return any(value not in (None, "") and str(value) != space.id for value in named)
+def named(layers: Sequence[Invocation], source: SpaceSource, known: Sequence[Space]) -> list[Space]:
+    """Return the spaces that a call names, in any place where a server might read one."""
+    values = (value for call in layers for path in source.paths(call.tool.name) for value in _given(call, path))
+    found = (_resolve(text, known) for text in dict.fromkeys(map(text_of, values)))
+    return list(dict.fromkeys(found))
 
 
-def fill_in(request: Message, tool: Tool, source: SpaceSource, space: Space) -> Message:
-    """Return the call with the space's id as its argument."""
-    given = request.params.get("arguments")
-    if given and bytes(memoryview(given)[:1]) not in (b"{", b"n"):
-        raise not_an_object()
-    arguments = codec.members(given)
-    for name in _spellings(arguments, source):
-        del arguments[name]
-    is_number = re.fullmatch(r"0|[1-9][0-9]*", space.id) and _takes_numbers(tool, source.argument)
-    return request.with_params(arguments={**arguments, source.argument: Raw(space.id) if is_number else space.id})
+def fill_in(call: Invocation, source: SpaceSource, space: Space, known: Sequence[Space]) -> None:
+    """Put a space's id in a call's arguments, unless they name another there."""
+    paths = source.paths(call.tool.name)
+    path = next((path for path in paths if _schemas_at(call.tool, path)), source.argument)
+    given, schemas = _given(call, path), _schemas_at(call.tool, path)
+    if not (given or schemas) or any(_resolve(text_of(value), known).id != space.id for value in given):
+        return
+    *parents, name = path.split(".")
+    holder: object = call.arguments
+    for parent in parents:
+        holder = holder.setdefault(parent, {}) if isinstance(holder, dict) else None
+    if isinstance(holder, dict) and not isinstance(holder.get(name), list):
+        for key in [key for key in holder if key.casefold() == name.casefold()]:  # Some servers ignore case.
+            del holder[key]
+        is_number = re.fullmatch(r"0|[1-9][0-9]*", space.id) and any(map(_takes_numbers, schemas))
+        holder[name] = Raw(space.id) if is_number else space.id
 
 
-def optional_schema(tool: Tool, source: SpaceSource) -> object:
-    """Return the tool's input schema with the space no longer required."""
+def filled_argument(tool: Tool, source: SpaceSource | None) -> str | None:
+    """Return the parameter that nobody has to give, since the space is filled in."""
+    return next((path for path in source.paths(tool.name) if path in tool.arguments), None) if source else None
+
+
+def optional_schema(tool: Tool, argument: str) -> object:
+    """Return the tool's input schema with an argument no longer required."""
     schema = tool.field("inputSchema")
     for part in schema_parts(schema):
-        if isinstance(required := part.get("required"), list) and source.argument in required:
-            part["required"] = [name for name in required if name != source.argument]
+        if isinstance(required := part.get("required"), list) and argument in required:
+            part["required"] = [name for name in required if name != argument]
     return schema
 
 
 def label(space: Space) -> str:
     """Return a space's name and id, for a message."""
-    return one_line(space.id if space.name == space.id else f"{space.name} ({space.id})")
+    return one_line(space.name if space.id in (space.name, UNREADABLE) else f"{space.name} ({space.id})")
+
+
+def mismatch(others: Sequence[Space], chosen: Space) -> str:
+    """Return the sentence that says which other spaces a call names."""
+    return f"This call names another space, {', '.join(map(label, others[:3]))}, but the user chose {label(chosen)}."
 
 
 def candidates(spaces: list[Space] | None) -> str:
@@ -88,11 +120,35 @@ def candidates(spaces: list[Space] | None) -> str:
     return f"The spaces are: {', '.join(map(label, spaces[:_MOST_NAMED]))}{more}."
 
 
-def _spellings(arguments: Mapping[str, Raw], source: SpaceSource) -> list[str]:
-    """Return the keys that name the space. Some servers match keys whatever their case."""
-    return [name for name in arguments if name.casefold() == source.argument.casefold()]
+def _given(call: Invocation, path: str) -> list[object]:
+    return [value for value, _ in values_at(call.arguments, path) if value not in (None, "")]
 
 
-def _takes_numbers(tool: Tool, argument: str) -> bool:
-    described = [properties(part).get(argument) for part in schema_parts(tool.field("inputSchema"))]
-    return any(isinstance(schema, dict) and schema.get("type") in ("integer", "number") for schema in described)
+def _resolve(text: str | None, known: Sequence[Space]) -> Space:
+    if text is None or not text.isprintable():
+        return Space(id=UNREADABLE, name="one that cannot be read")
+    found = [space for space in known if space.id == text] or _spelt(text, known)
+    return found[0] if len(found) == 1 else Space(id=text, name=text)
+
+
+def _spelt(text: str, known: Sequence[Space]) -> list[Space]:
+    return [space for space in known if _plain(text) in map(_plain, space.spellings)]
+
+
+def _plain(spelling: str) -> str:
+    return spelling.casefold().removeprefix("https://").rstrip("/")
+
+
+def _schemas_at(tool: Tool, path: str) -> list[object]:
+    """Return the schemas that describe the argument at a dotted path."""
+    if path.partition(".")[0] not in tool.arguments:
+        return []
+    schemas = [root := tool.input_schema]
+    for step in path.split("."):
+        described = (properties(part) for schema in schemas for part in schema_parts(schema, root))
+        schemas = [each[step] for each in described if step in each]
+    return schemas
+
+
+def _takes_numbers(schema: object) -> bool:
+    return isinstance(schema, dict) and schema.get("type") in ("integer", "number")

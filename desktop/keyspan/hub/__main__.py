@@ -1,5 +1,6 @@
 """Starts the hub, detached, unless one is running. Whoever asked reads one line: `ready`, or what went wrong."""
 
+import errno
 import os
 import sys
 import time
@@ -25,7 +26,9 @@ def main(**limits: Any) -> None:
     try:
         lock = take_lock()
     except OSError as error:
-        _report(pipe, f"{error.filename or home()} cannot be used: {error.strerror or error}. Check its permissions.")
+        is_denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+        advice = "Check its permissions; from a sandbox, Keyspan cannot be started." if is_denied else "Try again."
+        _report(pipe, f"{error.filename or home()} cannot be used: {error.strerror or error}. {advice}")
         return
     if not lock:
         _report(pipe, "ready")

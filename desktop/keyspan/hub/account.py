@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections import deque
+from collections.abc import Hashable
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
@@ -10,16 +11,16 @@ import msgspec
 
 from keyspan.config.catalog import LinkSource
 from keyspan.config.resolve import ResolvedConnection
-from keyspan.guard.decide import Policy, decide_for_tool
+from keyspan.guard.caller import Caller, Grants
+from keyspan.guard.decide import Policy, is_offered
 from keyspan.guard.history import ToolHistory
-from keyspan.guard.rules import Rules
-from keyspan.guard.spaces import optional_schema
+from keyspan.guard.spaces import filled_argument, optional_schema
 from keyspan.ipc.views import Link
 from keyspan.mcp import codec, results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import UNCACHED
 from keyspan.mcp.tools import ListResult, Tool
-from keyspan.model import Rule, Space
+from keyspan.model import Access, Rule, Space
 from keyspan.storage.database import Database
 from keyspan.upstream.endpoint import Endpoint
 from keyspan.upstream.list_cache import ListCache
@@ -33,7 +34,7 @@ _ids = itertools.count(1)
 
 
 class Account:
-    """An account's server, saved lists, tool history, spaces and link cards."""
+    """An account's server, saved lists, tool history, grants, spaces and link cards."""
 
     def __init__(self, config: ResolvedConnection, endpoint: Endpoint, database: Database) -> None:
         self._key = config.name, config.entry.url
@@ -41,18 +42,19 @@ class Account:
         self.endpoint = endpoint
         self.lists = ListCache(database, *self._key, endpoint.limits)
         self.history = ToolHistory(database, config.name)
+        self.grants = Grants()
         self.links: deque[Link] = deque(maxlen=MOST_CARDS)
         saved = database.spaces(*self._key) if config.provider.spaces else None
         self.spaces = msgspec.json.decode(saved, type=list[Space]) if saved else None
         """None until they have been listed."""
         self.cannot_list_spaces = False
         self._policy: Policy | None = None
-        self._presented: WeakKeyDictionary[ListResult, dict[bool, bytes]] = WeakKeyDictionary()
+        self._presented: WeakKeyDictionary[ListResult, dict[Hashable, bytes]] = WeakKeyDictionary()
 
     def policy(self, config: ResolvedConnection) -> Policy:
         """Return the policy under a configuration."""
         if not self._policy or self._policy.config is not config:
-            self._policy = Policy(config, Rules(config.entry.rules), self.history.writes)
+            self._policy = Policy(config, self.history.writes)
             self._presented.clear()
         return self._policy
 
@@ -62,33 +64,41 @@ class Account:
             self.spaces = spaces
             self._database.save_spaces(*self._key, msgspec.json.encode(spaces))
 
-    def offered(self, listed: ListResult, config: ResolvedConnection) -> list[Tool]:
-        """Return the tools that assistants may see."""
+    def offered(self, listed: ListResult, config: ResolvedConnection, caller: Caller) -> list[Tool]:
+        """Return the tools that an assistant may see."""
         policy = self.policy(config)
-        return [tool for tool in listed.tools.values() if decide_for_tool(policy, tool).rule is not Rule.DENY]
+        return [tool for tool in listed.tools.values() if is_offered(policy, caller, tool)]
 
-    def present(self, listed: ListResult, config: ResolvedConnection, *, modern: bool) -> bytes:
+    def present(self, listed: ListResult, config: ResolvedConnection, caller: Caller, *, modern: bool) -> bytes:
         """Return the result of `tools/list` as an assistant of either era gets it."""
         wrap = listed.is_modern and not modern
         if not (wrap or changes_tools(config)):
             return codec.encode({**UNCACHED, **listed.members}) if modern else listed.raw
         self.policy(config)
-        if modern not in (forms := self._presented.setdefault(listed, {})):
-            tools = [adapted(tool, config, wrap_output=wrap) for tool in self.offered(listed, config)]
-            forms[modern] = codec.encode({**(UNCACHED if modern else {}), **listed.members, "tools": tools})
-        return forms[modern]
+        key = modern, caller.assistant, caller.folder, caller.is_verified, len(self.history.writes)
+        if key not in (forms := self._presented.setdefault(listed, {})):
+            tools = [adapted(tool, config, wrap_output=wrap) for tool in self.offered(listed, config, caller)]
+            forms[key] = codec.encode({**(UNCACHED if modern else {}), **listed.members, "tools": tools})
+        return forms[key]
 
 
 def changes_tools(config: ResolvedConnection) -> bool:
-    """Whether assistants get another list of tools than the server's own."""
-    return bool(config.provider.spaces) or Rule.DENY in config.entry.rules.values()
+    """Whether some assistant gets another list of tools than the server's own."""
+    entry = config.entry
+    words = {
+        entry.access,
+        *entry.access_for.values(),
+        *entry.rules.values(),
+        *(each.rule for each in entry.conditional_rules),
+    }
+    return bool(config.provider.spaces or words & {Rule.DENY, Access.READ, Access.OFF})
 
 
 def adapted(tool: Tool, config: ResolvedConnection, *, wrap_output: bool = False) -> object:
     """Return a tool's definition with the space made optional, and its output wrapped for a legacy assistant."""
     changes: dict[str, object] = {}
-    if (source := config.provider.spaces) and source.argument in tool.arguments:
-        changes["inputSchema"] = optional_schema(tool, source)
+    if argument := filled_argument(tool, config.provider.spaces):
+        changes["inputSchema"] = optional_schema(tool, argument)
     if wrap_output and tool.has_bare_output:
         changes["outputSchema"] = legacy_output_schema(tool)
     return {**tool.fields, **changes} if changes else tool.raw

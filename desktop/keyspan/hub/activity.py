@@ -1,4 +1,4 @@
-"""A bounded log of calls and sign-ins. It holds no argument and no result."""
+"""A bounded log of calls, sign-ins and changes to permissions. It holds no argument and no result."""
 
 import asyncio
 import time
@@ -61,7 +61,7 @@ class ActivityLog:
         self._add("Keyspan", connection, "", tool[:_TEXT_LIMIT], _OWN_CALL, round(seconds * 1000, 1), outcome)
 
     def record_event(self, connection: str, event: str) -> None:
-        """Add a sign-in event."""
+        """Add an event, such as a sign-in or a change of rules."""
         self._add("", connection, "", "", "", None, event[:_TEXT_LIMIT])
 
     def last_call(self, connection: str) -> Row:
@@ -79,7 +79,7 @@ class ActivityLog:
             wanted.name, wanted.search, wanted.after, wanted.before, limit + len(hidden)
         )
         shown = [row for row in rows if row[0] not in hidden][:limit]
-        return [Activity(**dict(zip(Activity.__struct_fields__, row, strict=True))) for row in shown]
+        return [_activity(row) for row in shown]
 
     def flush(self) -> None:
         """Write the batch now."""
@@ -112,3 +112,14 @@ class ActivityLog:
             asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.flush)
         self.latest += 1
         self._batch.append((self.latest, time.time(), *values))
+
+
+def with_rule(decision: str, rule: str) -> str:
+    """Return a decision as it is stored, with the rule behind it on a second line."""
+    return f"{decision}\n{rule[:_TEXT_LIMIT]}" if rule else decision
+
+
+def _activity(row: Row) -> Activity:
+    fields = dict(zip(Activity.__struct_fields__, row, strict=False))
+    fields["decision"], _, fields["rule"] = fields["decision"].partition("\n")
+    return Activity(**fields)

@@ -1,35 +1,41 @@
 """One connection while the hub runs: its current configuration, its credentials, and one replaceable account."""
 
+import asyncio
 import math
+import re
 import time
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from functools import partial
 from typing import Protocol
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from keyspan.auth.authenticator import Authenticator
 from keyspan.auth.secrets.store import SecretStore
 from keyspan.auth.state import Event, Status
+from keyspan.config import changes
 from keyspan.config.file import ConfigFile, ConnectionConfig
 from keyspan.config.last_known import KnownConnection, LastKnown
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem, Refused, Unavailable
 from keyspan.guard import spaces
+from keyspan.guard.caller import Grant
 from keyspan.guard.decide import Policy
-from keyspan.guard.rules import restricted, with_rules
+from keyspan.guard.rules import Restrictions, rules_from, with_rules
 from keyspan.hub.account import Account, changes_tools
 from keyspan.hub.activity import ActivityLog
 from keyspan.limits import Limits
 from keyspan.mcp.messages import Message
 from keyspan.mcp.tools import ListResult
-from keyspan.model import Outcome, Rule, Space
+from keyspan.model import Access, Action, ActionKind, Outcome, Rule, Space, ToolRule
 from keyspan.net.route import Routing
 from keyspan.storage.database import Database
 from keyspan.text import one_line
 from keyspan.upstream.client import Upstream
 from keyspan.upstream.endpoint import Endpoint
+
+_EVERYONE = ToolRule(tool="", rule=Rule.ASK)
 
 
 class Change(Enum):
@@ -37,6 +43,8 @@ class Change(Enum):
 
     RULES = auto()
     """The rules now offer other tools."""
+    ACCESS = auto()
+    """It has been turned off or on for some assistant."""
     REMOVED = auto()
     CREDENTIALS = auto()
     """Sessions were made under credentials that no longer hold."""
@@ -46,8 +54,6 @@ class Change(Enum):
 
 class Client(Protocol):
     """An assistant or a front end that is using a connection."""
-
-    grants: dict[str, str]
 
     @property
     def assistant_name(self) -> str | None:
@@ -84,6 +90,7 @@ class Connection:
         self.advice: Problem | None = None
         """What a server's error has shown that the user should do."""
         self.is_removed = False
+        self.is_all_paused = False
         self._config_file = config_file
         self._last_known = last_known
         self._database = database
@@ -102,6 +109,15 @@ class Connection:
         return self.account.policy(self.config)
 
     @property
+    def pause(self) -> Refused | None:
+        """Why nothing runs, while the user has paused it or everything."""
+        if not (self.is_all_paused or self.config.entry.paused):
+            return None
+        which = "" if self.is_all_paused else self.name
+        resume = Action(ActionKind.RESUME, which, "resume", f"keyspan resume {which}".strip())
+        return Refused(f"{which or 'Every connection'} is paused, so nothing runs.", action=resume)
+
+    @property
     def is_first_use(self) -> bool:
         """Whether nobody has signed in to it or listed its tools yet."""
         return not self.authenticator.state.used
@@ -114,16 +130,10 @@ class Connection:
     def apply(self, config: ResolvedConnection) -> None:
         """Follow a change to config.toml or the catalog."""
         known, entry = self.known, config.entry
-        new_rules = {
-            pattern: rule for pattern, rule in entry.rules.items() if known.entry.rules.get(pattern) is not rule
-        }
-        self._end_session_grants(new_rules)
-        ended = known.ended | {name: entry.approved[name] for name in restricted(entry.approved, new_rules)}
-        if (known.entry.url, known.entry.provider) != (entry.url, entry.provider):
-            known.provider_id = None
-        known.entry, known.ended = entry, dict(ended.items() & entry.approved.items())
-        approved = {name: digest for name, digest in entry.approved.items() if name not in known.ended}
-        old, config = self.config, replace(config, entry=replace(entry, approved=approved))
+        if entry != known.entry:
+            self._follow_edit(known.entry, entry)
+        in_force = entry.with_always_allowed(each for each in entry.always_allowed if each not in known.ended)
+        old, config = self.config, replace(config, entry=in_force)
         if config == old:
             return
         self.config = config
@@ -131,30 +141,38 @@ class Connection:
         if old.entry.url != config.entry.url:
             self._replace_account()
             self._changed()
-        elif (old.entry.rules, old.provider.spaces) != (config.entry.rules, config.provider.spaces) and (
-            changes_tools(old) or changes_tools(config)
-        ):
+        elif _turned_off(old.entry) != _turned_off(config.entry):
+            self.tell_clients(Change.ACCESS)
+        elif _shapes_lists(old) != _shapes_lists(config) and (changes_tools(old) or changes_tools(config)):
             self.tell_clients(Change.RULES)
 
     def save(self, entry: ConnectionConfig) -> None:
         """Write what differs from its current entry to config.toml, and apply it."""
         old = self.config.entry
-        changes = {
-            key: getattr(entry, key) for key in entry.__struct_fields__ if getattr(entry, key) != getattr(old, key)
-        }
-        self._config_file.change(self.name, **changes)
-        if "approved" in changes:  # Those that had ended have now left the file.
-            self.known.ended = {}
-        self.apply(replace(self.config, entry=replace(self.known.entry, **changes)))
+        edits = {key: value for key, value in asdict(entry).items() if value != getattr(old, key)}
+        if edits.keys() & {"approved", "approved_for"}:  # Those that had ended now leave the file.
+            edits |= {"approved": entry.approved, "approved_for": entry.approved_for}
+        self._config_file.change(self.name, **edits)
+        if "approved" in edits:
+            self.known.ended = []
+        self.apply(replace(self.config, entry=replace(self.known.entry, **edits)))
         self._last_known.save()
 
-    def set_rules(self, changes: Mapping[str, Rule | None]) -> None:
-        """Set or remove rules. One that is set again still ends what has been allowed since."""
-        self.save(with_rules(self.config.entry, changes))
-        self._end_session_grants(changes)
+    def set_rules(self, rules: Mapping[str, Rule | None], scope: ToolRule = _EVERYONE) -> None:
+        """Set or remove rules with the conditions of `scope`. One set again still ends what was allowed since."""
+        self.save(with_rules(self.config.entry, rules, scope))
+        self._end_grants(Restrictions(rules_from(rules, scope)))
+
+    def give(self, grant: Grant) -> None:
+        """Allow an assistant something for now."""
+        self.account.grants.give(grant)
+        if math.isfinite(grant.ends):
+            asyncio.get_running_loop().call_later(grant.ends - time.time() + 0.1, self._on_change)
 
     def check_usable(self) -> None:
         """Raise Refused if no call may go through it."""
+        if pause := self.pause:
+            raise pause
         self.authenticator.check_not_revoked()
         if self.is_removed:
             raise Refused(f"{self.name} has been removed from Keyspan.", "The call did not run.")
@@ -170,8 +188,7 @@ class Connection:
             raise Problem(f"{self.name} was removed during the sign-in.", "Connect again.")
         if now.url != config.entry.url:
             raise Problem(f"The URL of {self.name} was changed during the sign-in.", "Sign in again.")
-        space, approved = (None, {}) if is_another_account else (now.space, now.approved)
-        entry = replace(config.entry, rules=now.rules, space=space, approved=approved)
+        entry = config.entry.with_permissions_of(now, is_another_account=is_another_account)
         self._config_file.save(self.name, entry)
         self.apply(replace(config, entry=entry))
         if is_another_account:
@@ -189,13 +206,12 @@ class Connection:
             self._on_change()
 
     def space(self, pinned: str | None = None) -> Space | None:
-        """Return the space that calls go to. Until the spaces have been listed, the user's id is trusted."""
-        space_id, known = pinned or self.config.entry.space, self.account.spaces
-        if space_id is None or not self.config.provider.spaces:
+        """Return the space that calls go to. The user's id is trusted unless a whole listing lacks it."""
+        space_id, known, source = pinned or self.config.entry.space, self.account.spaces, self.config.provider.spaces
+        if space_id is None or not source:
             return None
-        if known is None:
-            return Space(id=space_id, name=space_id)
-        return next((space for space in known if space.id == space_id), None)
+        unlisted = Space(id=space_id, name=space_id) if known is None or source.partial else None
+        return next((space for space in known or () if space.id == space_id), unlisted)
 
     async def call_own_tool(self, upstream: Upstream, tool: str, client_context: Message | None = None) -> Message:
         """Call a tool that the catalog names, and log that. No rule applies, since no model chose it."""
@@ -222,8 +238,11 @@ class Connection:
         self._on_change()
 
     def choose_space(self, typed: str) -> None:
-        """Choose a listed space, by its id or name."""
-        if not (space := spaces.space_called(typed, self.account.spaces or [])):
+        """Choose a listed space by its id or name or, where the listing may omit some, any by its id."""
+        space = spaces.space_called(typed, self.account.spaces or [])
+        if not space and spaces.source_of(self.config).partial and re.fullmatch(r"[\w.:-]{1,200}", typed):
+            space = Space(id=typed, name=typed)
+        if not space:
             raise Problem(f"{self.name} has no space '{one_line(typed)}'.", spaces.candidates(self.account.spaces))
         self.save(replace(self.config.entry, space=space.id))
 
@@ -262,10 +281,22 @@ class Connection:
             self._last_known.save()
         self._on_change()
 
-    def _end_session_grants(self, new_rules: Mapping[str, Rule | None]) -> None:
-        for client in self.clients if new_rules else ():
-            ended = restricted(client.grants.values(), new_rules)
-            client.grants = {digest: name for digest, name in client.grants.items() if name not in ended}
+    def _follow_edit(self, old: ConnectionConfig, new: ConnectionConfig) -> None:
+        """Log an edit, and end what its stricter rules take back."""
+        known, before = self.known, set(map(str, old.all_rules))
+        for line in changes.to_connection(old, new):
+            self.log(line)
+        restricts = Restrictions(rule for rule in new.all_rules if str(rule) not in before)
+        self._end_grants(restricts)
+        if (old.url, old.provider) != (new.url, new.provider):
+            known.provider_id = None
+        known.entry, known.ended = (
+            new,
+            [each for each in new.always_allowed if each in known.ended or restricts(each.tool)],
+        )
+
+    def _end_grants(self, restricts: Restrictions) -> None:
+        self.account.grants.end(lambda grant: restricts(grant.tool, is_for_now=True))
 
     def _next_announcement(self) -> float:
         state = self.authenticator.state
@@ -278,3 +309,23 @@ class Connection:
         self._endpoints.append(self._new_endpoint(self.config.entry.url, self.authenticator))
         self.account = Account(self.config, self._endpoints[-1], self._database)
         self.tell_clients(Change.ACCOUNT)
+
+
+def _turned_off(entry: ConnectionConfig) -> object:
+    """Return what says for whom a connection is off."""
+    is_off = entry.access is Access.OFF
+    return is_off, {name for name, access in entry.access_for.items() if (access is Access.OFF) != is_off}
+
+
+def _shapes_lists(config: ResolvedConnection) -> object:
+    """Return all that decides which tools an assistant is shown, and how."""
+    entry, provider = config.entry, config.provider
+    return (
+        entry.rules,
+        entry.conditional_rules,
+        entry.access,
+        entry.access_for,
+        entry.reads,
+        provider.spaces,
+        provider.tools,
+    )

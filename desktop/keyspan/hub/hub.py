@@ -55,7 +55,8 @@ class Hub:
             limits=limits,
             on_change=self.changed,
         )
-        self.registry = Registry(config_file, last_known, home / "providers", new_connection, self._use_settings)
+        log = partial(self.activity.record_event, "")
+        self.registry = Registry(config_file, last_known, home / "providers", new_connection, self._use_settings, log)
         self.registry.reload()
         background.start(self.secrets.sweep())
         used = [name for name, state in self.secrets.index.states.items() if state.used]

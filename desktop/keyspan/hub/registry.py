@@ -11,7 +11,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keyspan import background
-from keyspan.config.catalog import NO_PROVIDER, Catalog, Provider
+from keyspan.config import changes
+from keyspan.config.catalog import Catalog, Provider
 from keyspan.config.file import Config, ConfigFile, ConnectionConfig, Settings
 from keyspan.config.last_known import KnownConnection, LastKnown
 from keyspan.config.resolve import ResolvedConnection, resolve, resolve_connection
@@ -32,6 +33,7 @@ class Registry:
         providers_folder: Path,
         new_connection: Callable[[ResolvedConnection, KnownConnection], Connection],
         on_change: Callable[[Settings], None],
+        log: Callable[[str], None],
     ) -> None:
         self.config_file = config_file
         self.catalog = Catalog(providers_folder)
@@ -41,6 +43,7 @@ class Registry:
         self._last_known = last_known
         self._new_connection = new_connection
         self._on_change = on_change
+        self._log = log
         self._absent: dict[str, Connection] = {}
         """Gone from config.toml, perhaps only while an editor saves it. A second copy would be a second refresher."""
         self._applied = Config()
@@ -113,9 +116,13 @@ class Registry:
             connection.is_removed = True
             connection.tell_clients(Change.REMOVED)
         if not config.problem:
+            for line in changes.to_settings(self._last_known.settings, _without_password(config.settings)):
+                self._log(line)
             self.settings, self._last_known.settings = config.settings, _without_password(config.settings)
             self._last_known.connections = {name: connection.known for name, connection in self.connections.items()}
             self._last_known.save()
+        for connection in self.connections.values():
+            connection.is_all_paused = self.settings.paused
         self._on_change(self.settings)
 
     async def close(self) -> None:
@@ -144,17 +151,17 @@ class Registry:
         self, name: str, entry: ConnectionConfig, known: KnownConnection
     ) -> tuple[ResolvedConnection, Problem | None]:
         """Pair an entry with its provider's. Losing that is a mistake, as spaces and reserved tools depend on it."""
-        advice = f"Put it back. To go on without it, run: keyspan add {name} --provider {NO_PROVIDER}"
+        remedy = "Put it back.", ResolvedConnection(name, entry).drop_provider
         try:
             config = resolve_connection(name, entry, self.providers)
         except Problem as problem:
-            return ResolvedConnection(name, entry), Problem(f"{name} names a catalog entry. {problem.what}", advice)
+            return ResolvedConnection(name, entry), Problem(f"{name} names a catalog entry. {problem.what}", *remedy)
         had = known.provider_id if (known.entry.url, known.entry.provider) == (entry.url, entry.provider) else None
         if mistake := self.catalog.mistakes.get(config.provider_id or "") or self.catalog.mistakes.get(had or ""):
             return config, mistake
         if had and (not config.provider_id or (known.is_own_provider and config.provider_id not in self.catalog.own)):
             what = f"The catalog entry '{one_line(had)}', which {name} had, is gone or no longer matches its URL."
-            return config, Problem(what, advice)
+            return config, Problem(what, *remedy)
         return config, None
 
 

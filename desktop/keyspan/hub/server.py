@@ -5,12 +5,14 @@ import re
 from functools import partial
 
 from keyspan import __version__
+from keyspan.errors import Sandboxed
 from keyspan.guard.spaces import source_of
 from keyspan.hub.control.dispatch import ControlHandler
 from keyspan.hub.hub import Hub
 from keyspan.hub.serve.aggregate import Aggregate
 from keyspan.hub.serve.proxy import Proxy
-from keyspan.hub.serve.session import AssistantSession
+from keyspan.hub.serve.session import Assistant, AssistantSession
+from keyspan.ipc import proof
 from keyspan.ipc.frames import MESSAGE, OVERSIZE, RESUME
 from keyspan.ipc.listener import FrameProtocol, Handler
 from keyspan.model import Options
@@ -29,28 +31,39 @@ class Server:
     def accept(self, protocol: FrameProtocol, hello: dict[str, str]) -> Handler | None:
         """Return the handler for a client's hello. None disconnects it, as when this hub makes way for a newer one."""
         hub = self._hub
-        if _numbers(hello.get("version", "")) > _numbers(__version__):
+        is_verified = proof.take(hello.get("proof", ""))
+        if is_verified and _numbers(hello.get("version", "")) > _numbers(__version__):
             hub.stopping.set()  # The client will start a hub of its own version.
         if hub.stopping.is_set():
             return None
         descriptors.make_room()
-        hub.network.use_environment(hello, protocol)
+        if is_verified:
+            hub.network.use_environment(hello, protocol)
+        assistant = Assistant(
+            pinned_space=hello.get("space"), folder=hello.get("cwd") if is_verified else None, is_verified=is_verified
+        )
         if hello.get("role") == "control":
-            return ControlHandler(protocol, hub)
-        name = None if hello.get("role") == "all" else self._connection_name(hello)
-        return BridgeHandler(protocol, hub, name, hello, self._bridges)
+            return ControlHandler(
+                protocol, hub, assistant.folder if "command" in hello else None, is_verified=is_verified
+            )
+        if claimed := hello.get("as"):
+            assistant.identify(claimed)
+        name = None if hello.get("role") == "all" else self._connection_name(hello, is_verified=is_verified)
+        return BridgeHandler(protocol, hub, name, assistant, hello.get("resume"), self._bridges)
 
     async def close(self) -> None:
         """Disconnect the bridges, which then answer their requests in flight. Front ends stay, to see the hub exit."""
         if closing := [bridge.disconnect() for bridge in list(self._bridges)]:
             await asyncio.wait(closing, timeout=_CLOSING_SECONDS)
 
-    def _connection_name(self, hello: dict[str, str]) -> str:
+    def _connection_name(self, hello: dict[str, str], *, is_verified: bool) -> str:
         """Find a bridge's connection. A URL is added on first use, but not again once the user has removed it."""
         registry, target = self._hub.registry, hello.get("target", "")
         registry.reload()
         if "://" in target:
             config = registry.resolve(target, Options())
+            if not is_verified and config.name not in registry.connections:
+                raise Sandboxed
             target = config.name if "resume" in hello else registry.ensure(config).name
         if not registry.mistake_for(target):  # Otherwise the bridge stays, and each call says what is wrong.
             connection = registry.get(target)
@@ -67,7 +80,8 @@ class BridgeHandler:
         protocol: FrameProtocol,
         hub: Hub,
         name: str | None,
-        hello: dict[str, str],
+        assistant: Assistant,
+        kept: str | None,
         bridges: set["BridgeHandler"],
     ) -> None:
         self.drained = protocol.drained
@@ -75,8 +89,8 @@ class BridgeHandler:
         self._protocol = protocol
         self._hub = hub
         self._bridges = bridges
-        self._session = session = AssistantSession(self, hello.get("space"), hub.changed)
-        session.start(Proxy(hub, session, name) if name else Aggregate(hub, session), hello.get("resume"))
+        self._session = session = AssistantSession(self, assistant, hub.changed)
+        session.start(Proxy(hub, session, name) if name else Aggregate(hub, session), kept)
         bridges.add(self)
         hub.bridges = len(bridges)
 

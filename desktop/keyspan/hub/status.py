@@ -42,6 +42,12 @@ def connection_view(hub: Hub, connection: Connection) -> ConnectionView:
         or bool(attempt or connection.authenticator.locked),
         changed_tools=len(account.history.to_review(connection.policy)),
         sign_in=attempt.progress.view if attempt else None,
+        access=config.entry.access,
+        access_for=config.entry.access_for,
+        conditional_rules=config.entry.conditional_rules,
+        approved_for=config.entry.approved_for,
+        also_spaces=config.entry.also_spaces,
+        unreviewed=account.history.unreviewed(connection.policy),
     )
 
 
@@ -55,6 +61,8 @@ def state_of(hub: Hub, connection: Connection) -> tuple[State, Problem | None, b
         return State.REVOKED, failure or Problem("Assistants are refused until you sign in."), False
     if connection.mistake:
         return State.MISCONFIGURED, connection.mistake, True
+    if connection.pause and not authenticator.unsaved:
+        return State.PAUSED, connection.pause, False
     if unsaved := authenticator.unsaved:
         what = f"The newest token is in memory only, until it can be stored. {unsaved.what}"
         return State.LOCKED, Problem(what, unsaved.advice, unsaved.action), True

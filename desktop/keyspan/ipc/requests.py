@@ -11,13 +11,14 @@ from keyspan.ipc.views import (
     Check,
     ConnectionView,
     HubInfo,
+    ProposedRead,
     ProviderView,
     Revocation,
     Scope,
     Snapshot,
     ToolView,
 )
-from keyspan.model import Choice, Options, Rule, Secrets
+from keyspan.model import Access, Choice, Options, Rule, Secrets
 
 Reply = TypeVar("Reply")
 
@@ -136,6 +137,10 @@ class Remove(ForConnection[Revocation], frozen=True):
 class ListTools(ForConnection[list[ToolView]], frozen=True):
     """List a connection's tools, denied ones included: from the server if it answers soon, else as saved."""
 
+    assistant: str | None = None
+    folder: str | None = None
+    """With these, each tool says what happens to the calls of that assistant in that folder."""
+
 
 class CallTool(ForConnection[CallResult], frozen=True):
     """Call a tool, through the same checks as an assistant's call. A refusal is a Problem."""
@@ -163,13 +168,53 @@ class ChooseSpace(ForConnection[ConnectionView], frozen=True):
 
 
 class SetRules(ForConnection[None], frozen=True):
-    """Set rules by glob. None removes a rule."""
+    """Set rules by glob. None removes the rule, or the "Always allow", with these very conditions."""
 
     rules: dict[str, Rule | None]
+    assistant: str | None = None
+    folder: str | None = None
+    """A whole path."""
+    when: dict[str, str] = {}
+
+
+class SetAccess(ForConnection[ConnectionView], frozen=True):
+    """Set everyone's access, or one assistant's. None goes back to `ask`, or to everyone's."""
+
+    access: Access | None
+    assistant: str | None = None
+
+
+class SetAlsoSpaces(ForConnection[ConnectionView], frozen=True):
+    """Set the ids of the spaces that a call may name besides the chosen one."""
+
+    spaces: list[str]
+
+
+class SetPaused(Request[None], frozen=True):
+    """Pause or resume one connection, or everything. Resuming everything also resumes each connection."""
+
+    paused: bool
+    name: str | None = None
+
+
+class EndGrant(Request[None], frozen=True):
+    """End one of a Snapshot's grants."""
+
+    grant: int
+
+
+class ProposeReads(ForConnection[list[ProposedRead]], frozen=True):
+    """List the tools that neither the server nor the catalog labels."""
+
+
+class ConfirmReads(ForConnection[ConnectionView], frozen=True):
+    """Save a review: the reply to ProposeReads, with `is_read` as the user wants it."""
+
+    tools: list[ProposedRead]
 
 
 class SetAsking(ForConnection[None], frozen=True):
-    """Turn Keyspan's prompts off or on. It never replaces or removes an `ask` or `deny` rule."""
+    """Change everyone's access between `ask` and `trust`. It never lifts `read` or `off`."""
 
     asking: bool
 
@@ -179,6 +224,8 @@ class Answer(Request[None], frozen=True):
 
     approval: int
     choice: Choice
+    reason: str = ""
+    """With a denial, what the model is told."""
 
 
 class Review(ForConnection[None], frozen=True):

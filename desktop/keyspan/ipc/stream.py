@@ -8,8 +8,9 @@ import time
 
 from keyspan import __version__
 from keyspan.errors import HubDown, HubUnresponsive, Problem
+from keyspan.ipc import proof
 from keyspan.ipc.frames import HEADER, HEARTBEAT, HELLO, REFUSED, frame, pack_fields
-from keyspan.system.home import log_folder
+from keyspan.system.home import log_folder, run_folder
 
 if sys.platform == "win32":
     from keyspan.ipc.named_pipe import Transport
@@ -102,7 +103,7 @@ def mark_as_command() -> None:
 
 def connect(role: dict[str, str], *, start: bool = True) -> Stream:
     """Return a stream that the hub has accepted. `role` holds the client's role and that role's arguments."""
-    hello = pack_fields({**_about_process, **role, **_desktop_variables()})
+    hello = {**_about_process, **role, **_desktop_variables(), "cwd": _working_folder()}
     busy = 0
     for _ in range(_ATTEMPTS):
         try:
@@ -111,6 +112,8 @@ def connect(role: dict[str, str], *, start: bool = True) -> Stream:
             if (busy := busy + 1) == _BUSY_ATTEMPTS:
                 raise HubUnresponsive from None
             continue
+        except PermissionError:
+            raise _not_let_in() from None
         except OSError:
             if not start:
                 break
@@ -125,14 +128,16 @@ def connect(role: dict[str, str], *, start: bool = True) -> Stream:
     raise HubDown("Keyspan's hub does not answer.", f"See the log in {log_folder()}.")
 
 
-def _handshake(stream: Stream, hello: bytes) -> bool:
+def _handshake(stream: Stream, hello: dict[str, str]) -> bool:
     """Exchange HELLO frames. A hub that is stopping, or older than this client, disconnects instead."""
     _thread.start_new_thread(stream.watch, ())
+    secret = proof.make()
     try:
-        stream.send(HELLO, 0, hello)
+        stream.send(HELLO, 0, pack_fields(hello | {"proof": secret}))
         answer = stream.receive()
     except OSError:
         answer = None
+    proof.take(secret)  # An older hub, or one that has gone, leaves it.
     if answer and answer[0] == HELLO:
         return True
     stream.close()
@@ -142,6 +147,18 @@ def _handshake(stream: Stream, hello: bytes) -> bool:
         what, _, remedy = answer[2].decode().partition("\0")
         raise Problem(what, remedy)
     return False
+
+
+def _not_let_in() -> Problem:
+    what = f"This process is not allowed to reach Keyspan's hub in {run_folder()}, as happens in a sandbox."
+    return Problem(what, "Use the assistant's own MCP tools, or run this in the user's own terminal.")
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # It has been deleted.
+        return ""
 
 
 def _desktop_variables() -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from msgspec import Struct
 
 from keyspan.errors import Problem
-from keyspan.model import Action, AuthMethod, Choice, Reason, Rule, Space
+from keyspan.model import Access, Action, AlwaysAllowed, AuthMethod, Choice, Kind, Reason, Rule, Space, ToolRule
 
 Failure = tuple[str, str, Action | None]
 """A Problem as the control API sends it: what happened, the advice and the action."""
@@ -24,10 +24,11 @@ class State(StrEnum):
     EXPIRED = "sign in again"
     REVOKED = "revoked"
     MISCONFIGURED = "fix its settings"
+    PAUSED = "paused"
 
 
 class Badge(StrEnum):
-    """What a tool's annotations say about it."""
+    """What is known of a tool. Its first badge is its kind."""
 
     READ_ONLY = "read-only"
     WRITE = "write"
@@ -111,6 +112,14 @@ class ConnectionView(View, frozen=True, kw_only=True):
     changed_tools: int
     """How many tools wait for a review."""
     sign_in: SignIn | None
+    access: Access = Access.ASK
+    access_for: dict[str, Access] = {}
+    conditional_rules: list[ToolRule] = []
+    approved_for: list[AlwaysAllowed] = []
+    """Each "Always allow" for one assistant or project. Those for everyone are among `rules`."""
+    also_spaces: list[str] = []
+    unreviewed: int = 0
+    """How many tools nobody has labelled. ProposeReads settles them."""
 
     @property
     def is_connected(self) -> bool:
@@ -150,6 +159,39 @@ class ToolView(View, frozen=True, kw_only=True):
     pattern: str | None
     """The user's rule that applies, if one does."""
     changes: list[Change]
+    matched: str = ""
+    """That rule in full, with its conditions."""
+    other_rules: list[str] = []
+    """The other rules with conditions that can decide a call to it."""
+    labelled_by: str = ""
+    """Set if its kind is not the server's own word."""
+    depends_on_arguments: bool = False
+    """Whether it is a wrapper, or can be made to only propose. Its kind is then the strictest possible."""
+
+
+class ProposedRead(View, frozen=True, kw_only=True):
+    """An unlabelled tool in a review."""
+
+    name: str
+    description: str
+    digest: str
+    is_read: bool
+    """What the user said before or, for a tool that they have not reviewed, what it looks like."""
+    is_new: bool
+    """Whether they have yet to review it as it is now defined."""
+
+
+class GrantView(View, frozen=True, kw_only=True):
+    """Something that an assistant has been allowed for now."""
+
+    id: int
+    connection: str
+    assistant: str
+    tool: str
+    """Empty for the whole connection."""
+    kind: Kind | None
+    ends: float | None
+    """None if it lasts until the assistant exits."""
 
 
 class Argument(View, frozen=True, kw_only=True):
@@ -173,6 +215,14 @@ class Approval(View, frozen=True, kw_only=True):
     deadline: float
     timed_out: bool
     """The call has been refused. Allowing it now lets an identical retry through once."""
+    other_spaces: list[Space] = []
+    """Those that the call names, and that the user has not allowed."""
+    wrapper: str = ""
+    """The tool through which `tool` is called, if any."""
+    folder: str = ""
+    """The project that Choice.ALWAYS_PROJECT is for."""
+    can_review: bool = False
+    """Whether the tool is unlabelled, so that ProposeReads may end such prompts."""
 
 
 class Link(View, frozen=True, kw_only=True):
@@ -195,10 +245,12 @@ class Activity(View, frozen=True, kw_only=True):
     connection: str
     space: str
     tool: str
-    """Empty for a sign-in event."""
+    """Empty for an event, such as a sign-in or a change of rules."""
     decision: str
     duration_ms: float | None
     outcome: str
+    rule: str = ""
+    """The user's rule that decided the call, if one did."""
 
 
 class ProviderView(View, frozen=True, kw_only=True):
@@ -291,6 +343,9 @@ class Snapshot(Event, frozen=True, kw_only=True):
     """The connections that config.toml names with a mistake, and that are not listed as they were never valid."""
     notice: str = ""
     """Worth telling once, such as that a damaged state.sqlite was set aside."""
+    grants: list[GrantView] = []
+    paused: bool = False
+    """Whether everything is paused."""
 
     def checked(self) -> Self:
         """Return this snapshot, or raise its problem, for a caller that must not act on an outdated one."""

@@ -45,6 +45,11 @@ class Tool:
         return hashlib.sha256(self.meaning()).hexdigest()[:32]
 
     @cached_property
+    def input_schema(self) -> object:
+        """Its decoded input schema, which is not to be changed."""
+        return self.field("inputSchema")
+
+    @cached_property
     def arguments(self) -> frozenset[str]:
         """The names of its parameters."""
         return frozenset(name for part in schema_parts(self.field("inputSchema")) for name in properties(part))
@@ -114,12 +119,21 @@ def arguments_of(call: Message) -> dict[str, Raw]:
     return found
 
 
+def decoded_arguments(call: Message) -> dict[str, object]:
+    """Return a call's arguments, decoded as far as memory allows. Encoded again, they hold no repeated key."""
+    if not arguments_of(call):
+        return {}
+    if not isinstance(found := codec.decode_within_budget(call.params["arguments"]), dict):
+        raise Refused("The arguments cannot be read.", "Check their numbers.")
+    return found
+
+
 def not_an_object() -> Refused:
     """Return the refusal of arguments that are not an object."""
     return Refused("The arguments are not a JSON object.", """Write them like this: '{"text": "hello"}'""")
 
 
-def schema_parts(schema: object) -> list[dict[str, Any]]:
+def schema_parts(schema: object, root: object = None) -> list[dict[str, Any]]:
     """Return a schema, and each one that it is composed of or refers to, that describes the same value."""
     parts: list[dict[str, Any]] = []
     seen: set[int] = set()
@@ -132,7 +146,7 @@ def schema_parts(schema: object) -> list[dict[str, Any]]:
         parts.append(part)
         for keyword in ("allOf", "anyOf", "oneOf"):
             waiting += branches if isinstance(branches := part.get(keyword), list) else []
-        waiting += [part.get("then"), part.get("else"), _referred(schema, part.get("$ref"))]
+        waiting += [part.get("then"), part.get("else"), _referred(root or schema, part.get("$ref"))]
     return parts
 
 

@@ -6,14 +6,17 @@ import os
 from typing import Any, Union
 
 import msgspec
+from msgspec.structs import replace
 
 from keyspan import __version__, background
-from keyspan.errors import Locked, Problem
-from keyspan.guard.rules import with_asking
+from keyspan.errors import Locked, Problem, Sandboxed
+from keyspan.guard.approvals import Answer
+from keyspan.guard.rules import with_access, with_asking
 from keyspan.hub.account import MOST_CARDS
 from keyspan.hub.connection import Connection
-from keyspan.hub.control import connections, doctor, settings, tools
+from keyspan.hub.control import connections, doctor, permissions, settings, tools
 from keyspan.hub.hub import Hub
+from keyspan.hub.serve.session import Assistant
 from keyspan.hub.status import connection_view
 from keyspan.ipc import requests
 from keyspan.ipc.frames import MESSAGE, REFUSED
@@ -23,13 +26,27 @@ from keyspan.ipc.views import AnyEvent, HubInfo, Raise, Snapshot, Stopping
 
 _REQUESTS = msgspec.json.Decoder(Union[(*Request.__subclasses__(), *ForConnection.__subclasses__(), requests.Connect)])
 _KEYCHAIN_SECONDS = 2
+_FOR_ANYONE = (
+    requests.Status,
+    requests.Watch,
+    requests.About,
+    requests.ListProviders,
+    requests.GetConnection,
+    requests.ListTools,
+    requests.ListSpaces,
+    requests.FindSpace,
+    requests.CallTool,
+)
+"""All that a client may ask if it cannot write to Keyspan's home."""
 
 
 class ControlHandler:
     """Answers one front end's requests. It is that front end's `Handler`, and its `FrontEnd` for the hub."""
 
-    def __init__(self, protocol: FrameProtocol, hub: Hub) -> None:
+    def __init__(self, protocol: FrameProtocol, hub: Hub, folder: str | None, *, is_verified: bool) -> None:
         self.role: Role | None = None
+        self._folder = folder
+        self._is_verified = is_verified
         self._protocol = protocol
         self._hub = hub
         self._sent: Snapshot | None = None
@@ -92,6 +109,8 @@ class ControlHandler:
 
     async def _handle(self, request: Request[Any]) -> object:
         hub = self._hub
+        if not self._is_verified:
+            request = _without_privilege(request)
         match request:
             case requests.Status() | requests.Watch():
                 await _update_states(hub)
@@ -122,11 +141,15 @@ class ControlHandler:
             case requests.ListScopes():
                 return await connections.offered_scopes(hub, request.target)
             case requests.Connect():
-                return await connections.connect(hub, request, self)
+                return _observed(await connections.connect(hub, request, self))
             case requests.Add():
                 return await connections.add(hub, request)
             case requests.Answer():
-                hub.approvals.answer(request.approval, request.choice)
+                hub.approvals.answer(request.approval, Answer(request.choice, request.reason))
+            case requests.SetPaused():
+                permissions.set_paused(hub, request)
+            case requests.EndGrant():
+                permissions.end_grant(hub, request.grant)
             case requests.ReadActivity():
                 if not (activity := await hub.activity.read(request)) and request.name:
                     hub.registry.get(request.name)
@@ -155,9 +178,10 @@ class ControlHandler:
             case requests.Revoke() | requests.Remove():
                 return await connections.revoke(hub, connection, remove=isinstance(request, requests.Remove))
             case requests.ListTools():
-                return await tools.list_tools(hub, connection)
+                return await tools.list_tools(hub, connection, request)
             case requests.CallTool():
-                return await tools.call(hub, connection, request, self)
+                assistant = Assistant(front_end=self, folder=self._folder, is_verified=self._is_verified)
+                return await tools.call(hub, connection, request, assistant)
             case requests.ListSpaces():
                 await tools.list_spaces(hub, connection)
                 return connection
@@ -167,7 +191,18 @@ class ControlHandler:
                 await tools.choose_space(hub, connection, request.space)
                 return connection
             case requests.SetRules():
-                connection.set_rules(request.rules)
+                permissions.set_rules(connection, request)
+            case requests.SetAccess():
+                connection.save(with_access(connection.config.entry, request.access, request.assistant))
+                return connection
+            case requests.SetAlsoSpaces():
+                connection.save(replace(connection.config.entry, also_spaces=request.spaces))
+                return connection
+            case requests.ProposeReads():
+                return await permissions.propose_reads(hub, connection)
+            case requests.ConfirmReads():
+                permissions.confirm_reads(connection, request.tools)
+                return connection
             case requests.SetAsking():
                 connection.save(with_asking(connection.config.entry, request.asking))
             case requests.Review():
@@ -175,22 +210,35 @@ class ControlHandler:
         return None
 
     def _snapshot(self) -> Snapshot:
-        hub, everyone, prompts = (
-            self._hub,
-            self._hub.registry.connections.values(),
-            self._hub.approvals.prompts.values(),
-        )
+        hub, everyone = self._hub, self._hub.registry.connections.values()
+        prompts = hub.approvals.prompts.values() if self._is_verified else ()
         links = sorted((link for each in everyone for link in each.account.links), key=lambda link: -link.id)
         return Snapshot(
             connections=[connection_view(hub, connection) for connection in everyone],
             approvals=[prompt.view for prompt in prompts if self.role is not Role.CALLER or prompt.front_end is self],
-            links=links[:MOST_CARDS],
+            links=links[:MOST_CARDS] if self._is_verified else [],
             settings=settings.shown(hub),
             latest_activity=hub.activity.latest,
             problem=str(hub.registry.problem or ""),
             unusable=list(hub.registry.unusable),
             notice=hub.notice,
+            grants=permissions.grants(hub),
+            paused=hub.registry.settings.paused,
         )
+
+
+def _without_privilege(request: Request[Any]) -> Request[Any]:
+    """Return a request as a client that is not verified may make it. Its own calls are put to the user elsewhere."""
+    if not isinstance(request, _FOR_ANYONE) or getattr(request, "role", None) in (Role.TRAY, Role.APPROVER):
+        raise Sandboxed
+    return requests.Watch() if isinstance(request, requests.Watch) else request
+
+
+def _observed(connection: Connection) -> Connection:
+    """Look at a connection's saved tools if nothing has yet, so that what awaits a review is known."""
+    if not connection.account.history.has_seen_tools and (saved := connection.account.lists.latest("tools/list")):
+        connection.observe(saved.result)
+    return connection
 
 
 async def _check_all_stored(hub: Hub) -> None:
@@ -210,8 +258,7 @@ async def _update_states(hub: Hub) -> None:
     hub.registry.reload()
     everyone = list(hub.registry.connections.values())
     for connection in everyone:
-        if not connection.account.history.has_seen_tools and (saved := connection.account.lists.latest("tools/list")):
-            connection.observe(saved.result)
+        _observed(connection)
     if any(connection.authenticator.awaits_keychain for connection in everyone):
         locked = None
         try:

@@ -10,6 +10,8 @@ from keyspan.auth.credentials import SLOT_PREFIX
 from keyspan.auth.record import blank
 from keyspan.auth.state import Status
 from keyspan.errors import Problem
+from keyspan.guard import spaces
+from keyspan.guard.kinds import Invocation
 from keyspan.hub.connection import Connection
 from keyspan.hub.control.connections import forget
 from keyspan.hub.control.tools import live_tools
@@ -154,7 +156,7 @@ async def _token(hub: Hub, connection: Connection) -> str:
 async def _tools(hub: Hub, connection: Connection) -> str:
     tools, provider = (await live_tools(hub, connection)).tools, connection.config.provider
     for source in (provider.account, provider.spaces):
-        if source and source.tool not in tools:
+        if source and source.tool not in tools and not (source is provider.spaces and provider.spaces.partial):
             raise Problem(
                 f"The catalog entry names the tool '{one_line(source.tool)}', which the server does not list."
                 + suggestion(source.tool, tools),
@@ -162,7 +164,7 @@ async def _tools(hub: Hub, connection: Connection) -> str:
             )
     if provider.spaces and len(connection.account.spaces or []) > 1:  # With one, a server has no need of the argument.
         arguments = {name for tool in tools.values() for name in tool.arguments}
-        if provider.spaces.argument not in arguments:
+        if not any(spaces.is_scoped(Invocation(tool, {}), provider.spaces) for tool in tools.values()):
             raise Problem(
                 f"The catalog entry names the argument '{one_line(provider.spaces.argument)}', which no tool takes, "
                 f"so calls are not kept to a space.{suggestion(provider.spaces.argument, arguments)}",

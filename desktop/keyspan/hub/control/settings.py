@@ -36,6 +36,7 @@ async def change(hub: Hub, key: str, value: str | None) -> str:
     if key == "proxy-password":
         if value or "@" in (hub.network.proxy or ""):
             await hub.network.store_password(_proxy_with_user(hub), value)
+            hub.activity.record_event("", f"setting {key} {'set' if value else 'removed'}")
     elif key == "key-file":
         note = await _move_secrets(hub, value)
     else:

@@ -1,4 +1,4 @@
-"""`keyspan-bridge --all`: serves every connection behind two tools, one to find a tool and one to call it."""
+"""`keyspan-bridge --all`: serves every connection behind three tools: to find a tool, to read, and to call."""
 
 import asyncio
 
@@ -6,6 +6,8 @@ from msgspec import Raw
 
 from keyspan import background
 from keyspan.errors import Problem, Refused
+from keyspan.guard.caller import Caller
+from keyspan.guard.rules import access_of
 from keyspan.hub.connection import Connection
 from keyspan.hub.hub import Hub
 from keyspan.hub.serve import search
@@ -16,10 +18,12 @@ from keyspan.mcp import codec, initialize, messages, results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import COMPLETE, IDENTITY, MODERN_VERSION, SERVER_KEY, UNCACHED, changed_feature
 from keyspan.mcp.tools import tool_request
+from keyspan.model import Access
 from keyspan.text import one_line, suggestion
 from keyspan.upstream import stateless
 
 _FIND = "list_integration_tools"
+_READ = "read_integration_tool"
 _CALL = "call_integration_tool"
 
 _INTEGRATION = {"type": "string", "description": f"An integration's name, as {_FIND} gives it."}
@@ -28,6 +32,7 @@ _CALL_PARAMETERS = {
     "tool": {"type": "string", "description": "The tool's name."},
     "arguments": {"type": "object", "description": "As the tool's input schema describes."},
 }
+_CALL_SCHEMA = {"type": "object", "properties": _CALL_PARAMETERS, "required": ["integration", "tool"]}
 _TOOLS = [
     {
         "name": _FIND,
@@ -43,9 +48,15 @@ _TOOLS = [
         "annotations": {"readOnlyHint": True},
     },
     {
+        "name": _READ,
+        "description": f"Call a tool that {_FIND} returned with readOnlyHint true. Any other is refused.",
+        "inputSchema": _CALL_SCHEMA,
+        "annotations": {"readOnlyHint": True, "openWorldHint": True},
+    },
+    {
         "name": _CALL,
         "description": f"Call a tool that {_FIND} returned. The user may be asked to approve it first.",
-        "inputSchema": {"type": "object", "properties": _CALL_PARAMETERS, "required": ["integration", "tool"]},
+        "inputSchema": _CALL_SCHEMA,
         "annotations": {"readOnlyHint": False, "openWorldHint": True},
     },
 ]
@@ -91,27 +102,33 @@ class Aggregate:
 
     def _introduction(self, request: Message, result: dict[str, object]) -> Message:
         """Name the connections in the instructions, since some assistants distrust a tool whose description changes."""
-        names = self._hub.registry.connections
+        names = self._connections()
         connected = f"The user has connected {', '.join(names)}, and may add more. " if names else ""
-        instructions = f"{connected}Find a service's tools with {_FIND}, and run one with {_CALL}."
+        instructions = f"{connected}Find a service's tools with {_FIND}. Run reads with {_READ}, others with {_CALL}."
         return messages.result(request, result | {"instructions": instructions})
 
     async def _run(self, request: Message) -> Message:
         name, arguments = codec.text(request.params.get("name")), codec.members(request.params.get("arguments"))
-        if name not in (_FIND, _CALL):
+        if name not in (_FIND, _READ, _CALL):
             raise Refused(f"There is no tool named '{one_line(name)}'.", f"Use {_CALL}.")
         self._hub.registry.follow_config()
         for removed in [key for key, client in self._clients.items() if client.connection.is_removed]:
             background.start(self._clients.pop(removed).close())
         integration = codec.text(arguments.get("integration"))
-        if name == _CALL:
-            return await _call(self._client(integration), request, arguments)
-        clients = [*map(self._client, [integration] if integration else self._hub.registry.connections)]
+        if name != _FIND:
+            return await _call(self._client(integration), request, arguments, must_read=name == _READ)
+        clients = [*map(self._client, [integration] if integration else self._connections())]
         found = await search.find(clients, codec.text(arguments.get("query")).strip(), wait=bool(integration))
         return results.tool_result(request, codec.encode(found).decode())
 
+    def _connections(self) -> dict[str, Connection]:
+        """Return the connections that are not off for this assistant."""
+        assistant, everyone = self._session.assistant, self._hub.registry.connections.items()
+        caller = Caller(assistant.id, is_verified=assistant.is_verified)
+        return {name: each for name, each in everyone if access_of(each.config.entry, caller) is not Access.OFF}
+
     def _client(self, name: str) -> ConnectionClient:
-        if name not in (connections := self._hub.registry.connections):
+        if name not in (connections := self._connections()):
             if mistake := self._hub.registry.mistake_for(name):
                 raise mistake
             what = f"There is no integration named '{one_line(name)}'.{suggestion(name, connections)}"
@@ -151,7 +168,7 @@ class ServerMessageRouter:
         await self.client.upstream.notify(answer.answering(request))
 
 
-async def _call(client: ConnectionClient, origin: Message, given: dict[str, Raw]) -> Message:
+async def _call(client: ConnectionClient, origin: Message, given: dict[str, Raw], *, must_read: bool) -> Message:
     """Unwrap a call, and run it like any other."""
     try:
         request = _unwrapped(origin, given)
@@ -160,7 +177,7 @@ async def _call(client: ConnectionClient, origin: Message, given: dict[str, Raw]
         elif "progressToken" in origin.meta:
             request = request.with_params(_meta={"progressToken": origin.meta["progressToken"]})
         try:
-            answer = await call_tool(client, Call(request, origin))
+            answer = await call_tool(client, Call(request, origin, must_read=must_read))
         except asyncio.CancelledError:
             if not request.modern_version:
                 background.start(client.upstream.notify(messages.cancellation(request)))
@@ -175,7 +192,7 @@ async def _call(client: ConnectionClient, origin: Message, given: dict[str, Raw]
 def _unwrapped(origin: Message, given: dict[str, Raw]) -> Message:
     """Return the inner call, under the assistant's own id so that a large answer need not be written out again."""
     if strays := [name for name in given if name not in _CALL_PARAMETERS]:  # Dropping one would change the call.
-        raise Refused(f"{_CALL} has no parameter '{one_line(strays[0])}'.", "Put the tool's own in `arguments`.")
+        raise Refused(f"There is no parameter '{one_line(strays[0])}'.", "Put the tool's own in `arguments`.")
     arguments = bytes(given.get("arguments", b"null"))
     if arguments.startswith(b'"'):  # Models often write an object as a string.
         arguments = codec.text(arguments).encode()

@@ -8,14 +8,16 @@ from functools import partial
 
 from keyspan.errors import MayHaveRun, NeedsUser, Problem, Refused, Unavailable
 from keyspan.guard import elicitation, spaces
-from keyspan.guard.decide import Caller, decide, is_read
+from keyspan.guard.decide import Decision, Policy, decide
+from keyspan.guard.kinds import Invocation
 from keyspan.hub.account import link_card
+from keyspan.hub.activity import with_rule
 from keyspan.hub.serve import approval
 from keyspan.hub.serve.client import Call, ConnectionClient
-from keyspan.mcp import messages, results
+from keyspan.mcp import codec, messages, results
 from keyspan.mcp.messages import Message
-from keyspan.mcp.tools import Tool, arguments_of
-from keyspan.model import Choice, Outcome, Reason, Rule, Space
+from keyspan.mcp.tools import Tool, arguments_of, decoded_arguments, not_an_object
+from keyspan.model import Kind, Outcome, Reason, Rule, Space
 from keyspan.text import one_line, suggestion
 from keyspan.upstream import retry
 from keyspan.upstream.replies import Rejected
@@ -26,10 +28,12 @@ _EXPLANATION_SECONDS = 5  # How long a failure is held back to learn whether its
 async def call_tool(client: ConnectionClient, call: Call) -> Message:
     """Run a call, and log it. If `retry` sends it again, it passes every check again first."""
     outcome: str = Outcome.FAILED
+    is_held = client.assistant.holds_calls and "progressToken" in call.origin.meta
+    call.patience = client.hub.limits.held_wait if is_held else client.hub.limits.user_wait
     try:
         try:
             attempt = partial(_check_and_send, client, call)
-            answer = await retry.send(attempt, lambda: call.is_read, client.sign_in_waiter(call.name))
+            answer = await retry.send(attempt, lambda: call.is_read, client.sign_in_waiter(call))
         except Rejected as rejected:
             answer = _servers_error(rejected, call)
         outcome = _outcome(answer)
@@ -52,84 +56,121 @@ async def call_tool(client: ConnectionClient, call: Call) -> Message:
 
 
 async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
-    connection, asked = client.connection, None
+    connection, asked, is_decoded = client.connection, None, False
     _withdraw_row(client, call)  # An earlier try is known not to have run.
     while True:  # Anything may change while the user is asked, so the checks start again after an answer.
         client.hub.registry.follow_config(connection.name)
-        connection.check_usable()
+        _check_usable(client, call)
         account = connection.account
 
         # Find the tool.
-        tool = await _find_tool(client, call)
+        name = codec.text(call.request.params.get("name"))
+        listed = await _find_tool(client, call, name)
+        tool, policy = listed[name], connection.policy
 
         # Normalise the call: an answer to Keyspan's own form is not for the server.
         request = call.request
-        if (carried := elicitation.answer_in(call.origin)) is Choice.DENY:
-            raise approval.denial(call)
-        if carried:
+        if elicitation.result_in(call.origin) is not None:
             request = request.with_params(requestState=None, inputResponses=None)
-        arguments = arguments_of(request)
+        is_decoded = is_decoded or policy.reads_arguments(name)
+        arguments: dict[str, object] = decoded_arguments(request) if is_decoded else {**arguments_of(request)}
+        layers = policy.kinds.unwrap(tool, arguments, listed)
+        call.name = layers[-1].tool.name
 
         # Fill in the space.
-        source = connection.config.provider.spaces
-        if source and spaces.is_scoped(tool, arguments, source) and (space := await _find_space(client, call)):
-            request = spaces.fill_in(request, tool, source, space)
-        if account is not connection.account:
+        source = policy.config.provider.spaces
+        is_scoped = source and [layer for layer in layers if spaces.is_scoped(layer, source)]
+        if source and is_scoped and (space := await _find_space(client, call)):
+            for layer in is_scoped:
+                spaces.fill_in(layer, source, space, account.spaces or ())
+            named = spaces.named(layers, source, account.spaces or ())
+            call.target = next((each for each in named if each.id != space.id), space)
+        if account is not connection.account or policy is not connection.policy:
             continue
+        if is_decoded or is_scoped:  # Written anew, since a server might read a repeated key otherwise.
+            request = _with_arguments(request, arguments)
 
         # Decide.
-        policy = connection.policy
-        decision = decide(policy, Caller(client.assistant.name, call.space, client.grants), tool, arguments)
-        if decision.rule is Rule.DENY:
-            raise _refusal(client, call, decision.reason)
+        decision = _decide(client, call, policy, layers)
 
         # Approve.
-        if decision.rule is Rule.ALLOW:
-            call.decision = "allowed by rule" if decision.reason is Reason.RULE else decision.reason
-        else:
-            asked = approval.ApprovalRequest(client, call, tool, request)
-            request = call.request = asked.request
+        if decision.rule is Rule.ASK:
+            if not is_decoded:
+                is_decoded = True
+                continue
+            asked = approval.ApprovalRequest(client, call, request, layers, decision)
+            call.request = request
             if not asked.is_approved():
-                await asked.ask(decision.reason)
+                await asked.ask()
                 continue
 
         # Send.
-        call.is_read = is_read(policy, tool)
+        call.is_read = decision.kind is Kind.READ
         if not call.is_read:
             await client.upstream.prepare(request)
             call.row = await client.hub.activity.record_sending(*_for_log(client, call))
-            if connection.policy is not policy or connection.mistake:
+            if connection.policy is not policy or connection.mistake or connection.pause:
                 _withdraw_row(client, call)
                 continue
         answer = await client.upstream.request_once(request, tool)
         if asked and answer.needs_input:
             asked.expect_continuation(answer)
         for link in policy.config.provider.links:
-            if link.tool == tool.name and (card := link_card(connection.name, link, answer)):
+            if link.tool == call.name and (card := link_card(connection.name, link, answer)):
                 account.links.appendleft(card)
                 client.hub.changed()
         return answer
 
 
-async def _find_tool(client: ConnectionClient, call: Call) -> Tool:
-    """Return the tool's current definition. A write needs a newer list than a read, and an unknown name a live one."""
+def _check_usable(client: ConnectionClient, call: Call) -> None:
+    try:
+        client.check_allowed()
+    except Refused:
+        call.decision = "paused" if client.connection.pause else Reason.ACCESS_OFF
+        raise
+    client.connection.check_usable()
+
+
+def _with_arguments(request: Message, arguments: dict[str, object]) -> Message:
+    given = request.params.get("arguments")
+    if given and bytes(memoryview(given)[:1]) not in (b"{", b"n"):
+        raise not_an_object()
+    return request.with_params(arguments=arguments) if arguments else request
+
+
+def _decide(client: ConnectionClient, call: Call, policy: Policy, layers: list[Invocation]) -> Decision:
+    """Return the decision on a call, and note it for the log. Raise if the call is denied."""
+    decision = decide(policy, client.caller(call.space), layers, client.connection.account.spaces or ())
+    call.rule = str(decision.matched) if decision.matched and decision.reason is Reason.RULE else ""
+    if decision.rule is Rule.DENY:
+        raise _refusal(client, call, decision)
+    if call.must_read and decision.kind is not Kind.READ:
+        what = f"{one_line(call.name)} is not known to be read-only, so it did not run."
+        raise call.refusal("not a read", what, "Use call_integration_tool.")
+    if decision.rule is Rule.ALLOW:
+        call.decision = "allowed by rule" if decision.reason is Reason.RULE else decision.reason
+    return decision
+
+
+async def _find_tool(client: ConnectionClient, call: Call, name: str) -> dict[str, Tool]:
+    """Return the tools, among them `name`. A write needs a newer list than a read, and an unknown name a live one."""
     connection, now = client.connection, time.time()
     try:
         is_live = connection.config.provider.tools.live_list
         saved = await client.lists.current("tools/list", call.request, 0 if is_live else None)
-        if saved.checked < now and not ((tool := saved.result.tools.get(call.name)) and tool.read_only):
+        if saved.checked < now and not (
+            (tool := saved.result.tools.get(name)) and connection.policy.kinds.of(tool) is Kind.READ
+        ):
             max_age = client.hub.limits.write_list_age if tool else 0
             saved = await client.lists.current("tools/list", call.request, max_age)
     except MayHaveRun as broken:  # That is true of the listing only.
         raise Unavailable(broken.what, "The call did not run. Try again.") from None
     connection.observe(saved.result)
-    if not (tool := saved.result.tools.get(call.name)) or not tool.name:
-        close = suggestion(
-            call.name, (each.name for each in connection.account.offered(saved.result, connection.config))
-        )
-        what = f"The server offers no tool named '{one_line(call.name)}'.{close}"
+    if not name or name not in saved.result.tools:
+        offered = connection.account.offered(saved.result, connection.config, client.caller())
+        what = f"The server offers no tool named '{one_line(name)}'.{suggestion(name, (each.name for each in offered))}"
         raise call.refusal("not offered", what, "List the tools again.")
-    return tool
+    return saved.result.tools
 
 
 async def _find_space(client: ConnectionClient, call: Call) -> Space | None:
@@ -149,17 +190,19 @@ async def _find_space(client: ConnectionClient, call: Call) -> Space | None:
     return call.space
 
 
-def _refusal(client: ConnectionClient, call: Call, reason: Reason) -> Refused:
-    source = client.connection.config.provider.spaces
+def _refusal(client: ConnectionClient, call: Call, decision: Decision) -> Refused:
+    reason, name, advice = decision.reason, one_line(call.name), "Only they can change that, in Keyspan."
     if reason is Reason.NO_SPACE:
         problem = _no_space(client)
         return call.refusal(reason, problem.what, problem.advice, problem.action)
-    if reason is Reason.ANOTHER_SPACE and source and call.space:
-        step = "change --space in this assistant's config" if client.assistant.pinned_space else "switch it in Keyspan"
-        what = f"This call names another space, but the user chose {spaces.label(call.space)}."
-        return call.refusal(reason, what, f"Leave out {source.argument}, or ask the user to {step}.")
-    what = f"The user's rule denies {one_line(call.name)}."
-    return call.refusal("denied by rule", what, "Only they can change that, in Keyspan.")
+    if reason is Reason.ANOTHER_SPACE and call.space:
+        advice = "This assistant is pinned to that one, so the call cannot run here. Tell the user."
+        return call.refusal(reason, spaces.mismatch(decision.other_spaces, call.space), advice)
+    if reason is Reason.RULE:
+        which = "this call to " if decision.matched and decision.matched.when else ""
+        return call.refusal("denied by rule", f"The user's rule denies {which}{name}.", advice)
+    what = f"The user lets {client.assistant.name} only read here, and {name} is not known to be read-only."
+    return call.refusal(reason, what, advice)
 
 
 def _no_space(client: ConnectionClient) -> Problem:
@@ -214,9 +257,9 @@ def _for_log(client: ConnectionClient, call: Call) -> tuple[str, str, str, str, 
     return (
         client.connection.name,
         client.assistant.name,
-        call.space.name if call.space else "",
+        call.target.name if call.target else "",
         call.name,
-        call.decision,
+        with_rule(call.decision, call.rule),
     )
 
 

@@ -3,22 +3,24 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Hashable
-from contextlib import nullcontext, suppress
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 from keyspan import background
 from keyspan.errors import NeedsUser, Problem, Refused, SignInNeeded, Unavailable
 from keyspan.guard.approvals import OneTimeGrants
+from keyspan.guard.caller import Caller
+from keyspan.guard.rules import access_of
 from keyspan.hub.connection import Change, Connection
 from keyspan.hub.hub import Hub
 from keyspan.hub.serve.session import Assistant
 from keyspan.hub.sign_in.attempt import Asked
 from keyspan.hub.sign_in.manager import StillSigningIn
-from keyspan.mcp import codec
+from keyspan.mcp import codec, messages
 from keyspan.mcp.messages import Message
 from keyspan.mcp.protocol import FEATURES
 from keyspan.mcp.tools import ListResult
-from keyspan.model import Action, Space
+from keyspan.model import Access, Action, Space
 from keyspan.text import one_line
 from keyspan.upstream import retry
 from keyspan.upstream.client import Upstream
@@ -46,8 +48,10 @@ class ConnectionClient:
         self.assistant = assistant
         self.continuations = OneTimeGrants(3600)
         """For the calls that bring a server the input that an approved call asked for."""
-        self.questions = OneTimeGrants(300)
+        self.questions = OneTimeGrants(hub.limits.late_approval)
         """For the calls that bring a modern assistant's answer to Keyspan's form."""
+        self.asked_at = -math.inf
+        """When the latest of those forms was sent."""
         self._sink = sink
         self._announce = announce
         self._has_listed = False
@@ -61,6 +65,42 @@ class ConnectionClient:
     def assistant_name(self) -> str | None:
         """None for a front end."""
         return None if self.assistant.front_end else self.assistant.name
+
+    @property
+    def is_off(self) -> bool:
+        """Whether the user has turned the connection off for this assistant."""
+        return access_of(self.connection.config.entry, self.caller()) is Access.OFF
+
+    def caller(self, space: Space | None = None) -> Caller:
+        """Return what decisions need to know of the assistant, whose calls go to `space`."""
+        each = self.assistant
+        grants = self.connection.account.grants.held_by(each, each.id)
+        return Caller(each.id, each.folder, each.is_verified, space, bool(each.pinned_space), grants)
+
+    def check_allowed(self) -> None:
+        """Raise Refused if the connection is paused, or off for this assistant."""
+        if pause := self.connection.pause:
+            raise pause
+        if self.is_off:
+            what = f"The user has turned {self.connection.name} off for {self.assistant.name}."
+            raise Refused(what, "Only they can change that, in Keyspan.")
+
+    @contextmanager
+    def waiting(self, call: "Call", reason: str) -> Iterator[None]:
+        """Send progress while a call waits for the user, so that the assistant does not give up on it."""
+
+        async def report() -> None:
+            while token := call.origin.meta.get("progressToken"):
+                call.progress += 1  # In millionths, since progress must grow and the server's own comes after.
+                params = {"progressToken": token, "progress": call.progress / 1e6, "message": f"Waiting for {reason}"}
+                self.assistant.notify(messages.notification("notifications/progress", params))
+                await asyncio.sleep(self.hub.limits.progress)
+
+        reporting = background.start(report())
+        try:
+            yield
+        finally:
+            reporting.cancel()
 
     async def request(self, request: Message) -> Message:
         """Forward a request that is not a tool call."""
@@ -106,9 +146,10 @@ class ConnectionClient:
                 background.start(connection.end_first_use())
         return result or ListResult(method)
 
-    def sign_in_waiter(self, tool: str | None = None) -> Callable[[SignInNeeded], Awaitable[None]]:
+    def sign_in_waiter(self, call: "Call | None" = None) -> Callable[[SignInNeeded], Awaitable[None]]:
         """Return what waits for the sign-ins that one request needs. Only a tool call or a first use opens one."""
-        deadline, tried = time.monotonic() + self.hub.limits.user_wait, set[Asked]()
+        tool, tried = call.name if call else None, set[Asked]()
+        deadline = time.monotonic() + (call.patience if call else self.hub.limits.user_wait)
 
         async def wait(need: SignInNeeded) -> None:
             connection, sign_ins = self.connection, self.hub.sign_ins
@@ -116,7 +157,8 @@ class ConnectionClient:
                 need = SignInNeeded(f"{one_line(tool)} did not run. {need.what}", need.action, need.challenge)
             may_open = tool is not None or (connection.is_first_use and not self.assistant.front_end)
             attempt = sign_ins.for_assistant(connection, need, self._reason(need, tool), tried, may_open)
-            await sign_ins.wait(attempt, need, max(deadline - time.monotonic(), 0))
+            with self.waiting(call, "the user to sign in") if call else nullcontext():
+                await sign_ins.wait(attempt, need, max(deadline - time.monotonic(), 0))
             tried.update([attempt.asked] if attempt.asked else [])
 
         return wait
@@ -134,6 +176,9 @@ class ConnectionClient:
         match change:
             case Change.RULES if self._has_listed:
                 self._announce("tools")
+            case Change.ACCESS:
+                for feature in FEATURES:
+                    self._announce(feature)
             case Change.REMOVED:
                 self.upstream.end_subscriptions()
             case Change.CREDENTIALS:
@@ -164,6 +209,7 @@ class ConnectionClient:
     async def close(self) -> None:
         """End the session with the server."""
         self.connection.clients.discard(self)
+        self.connection.account.grants.end(lambda grant: grant.holder is self.assistant)
         self.hub.changed()
         self.lists.close()
         await self.upstream.close()
@@ -172,8 +218,6 @@ class ConnectionClient:
         account = self.connection.account
         self.upstream = Upstream(account.endpoint, self._sink, self.recheck_lists)
         self.lists = ListFetcher(self.upstream, account.lists, self._announce)
-        self.grants: dict[str, str] = {}
-        """The names of the tools that are allowed until this assistant exits, by digest."""
 
     async def _live(self, method: str, context: Message | None) -> ListResult | None:
         """Return the server's list. Only the tools are worth waiting for on a server that has not been heard from."""
@@ -195,18 +239,24 @@ class ConnectionClient:
 class Call:
     """A tool call on its way. `origin` is what the assistant sent, which under `--all` wraps `request`."""
 
-    __slots__ = ("approved", "decision", "is_read", "name", "origin", "request", "row", "space", "started")
-
-    def __init__(self, request: Message, origin: Message | None = None) -> None:
+    def __init__(self, request: Message, origin: Message | None = None, *, must_read: bool = False) -> None:
+        self.must_read = must_read
         self.request = request
         self.origin = origin or request
         self.name = codec.text(request.params.get("name"))
+        """The tool that does the work, once any wrapper has been looked into."""
         self.started = time.monotonic()
+        self.patience = 0.0
+        """How long after its start it stops waiting for the user."""
+        self.progress = 0
         self.space: Space | None = None
+        """The space that was chosen for it."""
+        self.target: Space | None = None
+        """The space that it goes to, which is another if it names one."""
         self.is_read = False
         self.row: int | None = None
         """Its provisional row in the activity log, while it is a write that may have reached the server."""
-        self.decision = "refused"
+        self.decision, self.rule = "refused", ""
         """For the activity log."""
         self.approved: Hashable = None
         """The fingerprint of what the user approved, so that checking the call again does not ask twice."""

@@ -19,6 +19,10 @@ from keyspan.upstream.client import Upstream
 from keyspan.upstream.list_fetcher import LEGACY_ONLY
 from keyspan.upstream.subscriptions import Subscriptions
 
+_HANDSHAKES = "initialize", "server/discover", "ping"
+_HARMLESS = "ping", "logging/setLevel", "subscriptions/listen", "tasks/cancel"
+"""These pass while a connection is off or paused, since they read and start nothing."""
+
 
 class Proxy:
     """The `Service` behind `keyspan-bridge NAME`."""
@@ -40,17 +44,23 @@ class Proxy:
         try:
             client = self._current()
         except Problem:
-            if method not in ("initialize", "server/discover", "ping"):
+            if method not in _HANDSHAKES:
                 raise
             return self._answer_alone(request)
         if method == "tools/call":
             return await call_tool(client, Call(request))
+        if client.is_off and (method in LISTS or method in _HANDSHAKES):
+            if method == "initialize":
+                client.upstream.initialize_request = request
+            return self._answer_alone(request)
         if method == "initialize":
             return await self._initialize(client, request)
         if method == "server/discover":
             return await self._discover(client, request)
         if method in LISTS:
             return await self._list(client, request, method)
+        if method not in _HARMLESS:
+            client.check_allowed()
         if request.modern_version:
             if method == "subscriptions/listen":
                 return await self._subscriptions.serve(request, lambda *both: self._current().upstream.subscribe(*both))
@@ -88,7 +98,9 @@ class Proxy:
         return self._client
 
     def _answer_alone(self, request: Message) -> Message:
-        """Answer a handshake or a ping while there is no connection, so that the assistant does not drop Keyspan."""
+        """Answer a handshake, a ping or a list without the server, so that the assistant does not drop Keyspan."""
+        if request.method in LISTS:
+            return messages.result(request, {**(UNCACHED if request.modern_version else {}), LISTS[request.method]: []})
         if request.method == "initialize":
             self._features, self._features_are_a_guess = FEATURES, True
             self._session.keep([request])
@@ -150,5 +162,7 @@ class Proxy:
         else:
             listed = await client.listed(method, request, may_lack=self._features_are_a_guess)
         if method == "tools/list":
-            return messages.result(request, Raw(connection.account.present(listed, connection.config, modern=modern)))
+            return messages.result(
+                request, Raw(connection.account.present(listed, connection.config, client.caller(), modern=modern))
+            )
         return messages.result(request, {**UNCACHED, **listed.members} if modern else Raw(listed.raw))

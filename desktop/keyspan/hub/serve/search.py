@@ -21,6 +21,7 @@ from keyspan.hub.serve.client import ConnectionClient
 from keyspan.hub.status import connection_view, state_of
 from keyspan.mcp import codec
 from keyspan.mcp.tools import Tool
+from keyspan.model import Kind
 
 _WORD = re.compile(r"[A-Z]{2,}s\b|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]")
 _PLURAL = re.compile(r"(?<=..[^s])s$")
@@ -78,7 +79,7 @@ async def _tools(client: ConnectionClient, wait: bool) -> list[Tool] | None:
             raise Refused(problem.what, problem.advice, problem.action) from None
         return None
     connection.observe(listed)
-    return connection.account.offered(listed, connection.config)
+    return connection.account.offered(listed, connection.config, client.caller())
 
 
 def _page(matches: list[tuple[str, Tool]], connections: dict[str, Connection], *, is_search: bool) -> dict[str, object]:
@@ -105,6 +106,8 @@ def _description(connection: Connection, tool: Tool) -> Raw:
         name: fields[name] for name in ("name", "title", "description", "inputSchema") if name in fields
     }
     whole: dict[str, object] = {"integration": connection.name, **kept, "annotations": tool.annotations}
+    if (is_read := connection.policy.kinds.of(tool) is Kind.READ) != tool.read_only:  # The catalog or the user said so.
+        whole["annotations"] = tool.annotations | {"readOnlyHint": is_read}
     return Raw(codec.encode(whole))
 
 

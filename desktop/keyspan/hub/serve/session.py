@@ -9,7 +9,8 @@ from typing import Protocol
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.errors import MayHaveRun, NeedsUser, Problem, Unavailable
+from keyspan.config.assistants import assistant_id, known_assistant
+from keyspan.errors import MayHaveRun, NeedsUser, Problem, Refused, Unavailable
 from keyspan.ipc.frames import MAX_MESSAGE
 from keyspan.mcp import codec, initialize, messages, protocol, results
 from keyspan.mcp.messages import MAX_IN_FLIGHT, Malformed, Message
@@ -18,6 +19,7 @@ from keyspan.upstream.client import ConnectionChanged
 from keyspan.upstream.replies import Rejected
 from keyspan.upstream.sink import MessageSink, PendingRequests
 
+_UNVERIFIED = " (unverified)"
 _MAX_HELD = 1024 * 1024
 _TOO_MANY = f"Keyspan allows {MAX_IN_FLIGHT:,} requests in flight for one assistant. Wait for some to finish."
 _BATCH_TOO_LARGE = (
@@ -39,7 +41,24 @@ class Assistant:
     initialize_request: Message = initialize.OWN_REQUEST
     ask: Callable[[Message], Awaitable[Message]] | None = None
     """Sends a legacy assistant a request."""
+    notify: Callable[[Message], None] = lambda _: None
     front_end: object = None
+    id: str | None = None
+    """What rules know it by. None until it has given a name, and if it is not verified."""
+    folder: str | None = None
+    is_verified: bool = True
+    """Whether it can write to Keyspan's home, and so gains nothing by lying about who it is."""
+    holds_calls: bool = False
+
+    def identify(self, name: str, title: str = "") -> None:
+        """Take the name that it gives, and look up its entry."""
+        known = known_assistant(name)
+        self.name = known.title if known else one_line(title or name, 80) or self.name
+        self.holds_calls = bool(known and known.holds_calls)
+        if self.is_verified:
+            self.id = assistant_id(name) or None
+        elif not self.name.endswith(_UNVERIFIED):
+            self.name += _UNVERIFIED
 
 
 class AssistantSink(Protocol):
@@ -79,8 +98,10 @@ class Service(Protocol):
 class AssistantSession:
     """Parses an assistant's lines, applies the limits, and runs each request as a task of its service."""
 
-    def __init__(self, sink: AssistantSink, pinned_space: str | None, on_change: Callable[[], None]) -> None:
-        self.assistant = Assistant(pinned_space=pinned_space, ask=self.ask)
+    def __init__(self, sink: AssistantSink, assistant: Assistant, on_change: Callable[[], None]) -> None:
+        self.assistant = assistant
+        assistant.ask, assistant.notify = self.ask, self.write
+        self._is_named = assistant.id is not None  # By `--as`, which counts for more than its own word.
         self._sink = sink
         self._on_change = on_change
         self._in_flight: dict[bytes, asyncio.Task[None]] = {}
@@ -192,7 +213,8 @@ class AssistantSession:
         if request.method == "initialize":
             assistant.initialize_request = request
         info = codec.members(request.params.get("clientInfo") or request.meta.get(protocol.CLIENT_KEY))
-        assistant.name = one_line(codec.text(info.get("title")) or codec.text(info.get("name")), 80) or assistant.name
+        if not self._is_named:
+            assistant.identify(codec.text(info.get("name")), codec.text(info.get("title")))
         self._on_change()
 
     def _take_notification(self, message: Message) -> None:
@@ -242,7 +264,7 @@ def failure(request: Message, problem: Problem, connection: str) -> Message:
     if isinstance(problem, Rejected) and problem.answer:
         return problem.answer.answering(request)
     is_call = request.method == "tools/call"
-    text = f"Keyspan ({connection}): {problem.for_model if is_call else problem}"
+    text = f"Keyspan ({connection}): {problem.for_model if is_call or isinstance(problem, Refused) else problem}"
     # A model reads a tool's result, and can pass it on; an assistant that asked for a task expects no result.
     if isinstance(problem, NeedsUser) and is_call and "task" not in request.params:
         return results.tool_result(request, text, isError=True)
