@@ -51,6 +51,7 @@ def test_a_file_saved_by_notepad_with_a_pasted_url_is_read(tmp_path):
     [
         ('title = "Mine"', "no `url`"),
         ('url = "http://example.com"', "Plain HTTP"),
+        (URL + 'other-urls = ["http://example.com"]', "line 2.*Plain HTTP"),
         (URL + "default_scopes = []", "Did you mean 'default-scopes'"),
         (URL + 'ways = ["token"]', "oauth, key, client-credentials"),
         (URL + '[key]\nheader = "X-Key: "', "not a header's name"),

@@ -26,9 +26,9 @@ class SpaceSource(Table, frozen=True, kw_only=True):
 
     tool: str
     items: str | list[str] = ""
-    """Of several, the first that holds a list counts."""
-    id: str = "id"
-    name: str = "name"
+    """Of several paths, here and in the next two, the first that leads to a value counts."""
+    id: str | list[str] = "id"
+    name: str | list[str] = "name"
     spellings: list[str] = []
     """The paths of what else the server takes in place of a space's id."""
     partial: bool = False
@@ -57,7 +57,8 @@ class AccountSource(Table, frozen=True, kw_only=True):
 
     tool: str
     id: str
-    label: str
+    label: str | list[str]
+    """Of several paths, the first that leads to a value counts."""
 
 
 class LinkSource(Table, frozen=True, kw_only=True):
@@ -108,6 +109,8 @@ class Wrapper(Table, frozen=True, kw_only=True):
     tool: str
     name: str = "name"
     arguments: str = "arguments"
+    fill_space: bool = False
+    """Whether an inner tool that is not listed, and so has no schema, is given the space argument."""
 
 
 class ToolPolicy(Table, frozen=True, kw_only=True):
@@ -141,6 +144,8 @@ class Provider(Table, frozen=True, kw_only=True):
     title: str = ""
     summary: str = ""
     url: str = ""
+    other_urls: tuple[str, ...] = ()
+    """Further addresses of the same service, such as an earlier version's."""
     ways: tuple[AuthMethod, ...] = (AuthMethod.OAUTH,)
     own_client: bool = False
     default_scopes: list[str] | None = None
@@ -151,6 +156,11 @@ class Provider(Table, frozen=True, kw_only=True):
     spaces: SpaceSource | None = None
     account: AccountSource | None = None
     links: list[LinkSource] = []
+
+    @property
+    def urls(self) -> list[str]:
+        """Every URL that the entry applies to, with the one for new connections first."""
+        return [url for url in (self.url, *self.other_urls) if url]
 
     def scope(self, name: str, defaults: Container[str] | None = None) -> Scope:
         """Describe a scope. `defaults` replace the entry's own."""
@@ -194,9 +204,14 @@ class Catalog:
             document = Document(path, text := read_text(path))
             provider = document.convert(document.tables, Provider)
             try:
-                return replace(provider, title=provider.title.strip() or path.stem, url=check_url(provider.url))
+                url = check_url(provider.url)
             except Problem as problem:
                 raise document.mistake(*([str(problem), "url"] if provider.url else ["it has no `url`."])) from None
+            try:
+                other_urls = tuple(map(check_url, provider.other_urls))
+            except Problem as problem:
+                raise document.mistake(str(problem), "other-urls") from None
+            return replace(provider, title=provider.title.strip() or path.stem, url=url, other_urls=other_urls)
         except Problem as problem:
             self.mistakes[name] = problem
             written = re.search(r"""(?m)^\s*url\s*=\W*(http[^\s"'”’]+)""", text)
@@ -209,7 +224,7 @@ def provider_id(providers: dict[str, Provider], chosen: str | None, url: str) ->
     A query only narrows what a server offers, so an entry without one applies whatever the connection's is.
     """
     if chosen is None:
-        entries = [(name, entry.url) for name, entry in reversed(providers.items()) if entry.url]
+        entries = [(name, other) for name, entry in reversed(providers.items()) for other in entry.urls]
         spellings = url, url.partition("?")[0]
         return next((name for each in spellings for name, other in entries if same_server(other, each)), None)
     if chosen.lower() not in (*providers, NO_PROVIDER):

@@ -86,8 +86,9 @@ def _find(target: str, saved: Saved, providers: dict[str, Provider]) -> tuple[st
             "See `keyspan list` and `keyspan providers`, or give a URL such as https://example.com/mcp.",
         )
     # With several accounts on one server, its URL keeps meaning the first.
+    urls = provider.urls if provider and provider.url else [entry.url]
     for name, other in saved.items():
-        if same_server(other.url, entry.url):
+        if any(same_server(other.url, url) for url in urls):
             return name, other
     return check_name(
         unused_name(provider_id(providers, entry.provider, entry.url) or name_for(entry.url), saved)

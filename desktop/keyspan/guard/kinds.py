@@ -40,6 +40,7 @@ class Kinds:
         self.catalog = dict.fromkeys(tools.read, Kind.READ) | dict.fromkeys(tools.write, Kind.WRITE)
         self.catalog |= dict.fromkeys(tools.destructive, Kind.DESTRUCTIVE)
         self._proposals = tools.proposals
+        self._spaces = config.provider.spaces
         self._reviewed = config.entry.reads
         self._known_writes = known_writes
 
@@ -84,7 +85,10 @@ class Kinds:
             raise Refused(f"{shown} was not given one object of arguments.", f"Give that as `{wrapper.arguments}`.")
         if not (tool := listed.get(name)):
             hints = {} if name in self.catalog else _HINTS.get(self.of(outer.tool), {})
-            definition = {"name": name, "description": f"Called through {wrapper.tool}.", "annotations": hints}
+            description = f"Called through {wrapper.tool}."
+            definition: dict[str, object] = {"name": name, "description": description, "annotations": hints}
+            if wrapper.fill_space and self._spaces:
+                definition["inputSchema"] = {"properties": {self._spaces.paths(name)[0]: {}}}
             tool = Tool(Raw(codec.encode(definition)))
         if arguments is None:
             arguments = outer.arguments[wrapper.arguments] = {}

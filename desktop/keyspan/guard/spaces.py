@@ -115,7 +115,7 @@ def mismatch(others: Sequence[Space], chosen: Space) -> str:
 def candidates(spaces: list[Space] | None) -> str:
     """Return the sentence that names an account's spaces."""
     if not spaces:
-        return "The account has no space."
+        return "The server has listed no space."
     more = f", and {len(spaces) - _MOST_NAMED} more" if len(spaces) > _MOST_NAMED else ""
     return f"The spaces are: {', '.join(map(label, spaces[:_MOST_NAMED]))}{more}."
 

@@ -226,6 +226,10 @@ class Connection:
     async def list_spaces(self, upstream: Upstream, client_context: Message | None = None) -> None:
         """Ask the server for the account's spaces."""
         account, source = self.account, spaces.source_of(self.config)
+        tools = account.lists.latest("tools/list")
+        if source.partial and tools and source.tool not in tools.result.tools:
+            self.set_spaces([])
+            return
         listed = spaces.read_spaces(await self.call_own_tool(upstream, source.tool, client_context), source)
         if account is self.account:
             self.set_spaces(listed)

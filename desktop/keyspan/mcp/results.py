@@ -22,8 +22,10 @@ def at(value: object, path: str) -> object:
     return value
 
 
-def text_at(value: object, path: str | None) -> str:
-    """Return the string or integer at a dotted path, as text; empty if there is none."""
+def text_at(value: object, path: str | list[str] | None) -> str:
+    """Return the string or integer at a dotted path, or at the first of several that has one; empty if none does."""
+    if isinstance(path, list):
+        return next(filter(None, (text_at(value, each) for each in path)), "")
     found = at(value, path) if path is not None else None
     return str(found) if isinstance(found, str | int) and not isinstance(found, bool) else ""
 

@@ -14,6 +14,7 @@ from keyspan.config.resolve import ResolvedConnection
 from keyspan.errors import Problem
 from keyspan.guard.spaces import source_of
 from keyspan.hub.connection import Change, Connection
+from keyspan.hub.control.tools import choose_space
 from keyspan.hub.front_ends import FrontEnd
 from keyspan.hub.hub import Hub
 from keyspan.hub.sign_in.attempt import SignInRequest
@@ -72,7 +73,7 @@ async def connect(hub: Hub, request: Connect, requester: FrontEnd) -> Connection
         raise failure
     if request.space:
         try:
-            connection.choose_space(request.space)
+            await choose_space(hub, connection, request.space)
         except Problem as problem:
             raise Problem(f"{problem.what} The sign-in was kept.", problem.advice) from None
     return connection
