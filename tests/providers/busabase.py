@@ -19,6 +19,16 @@ from tests.providers.hosted import DAY, Hosted, HostedAuthServer, oauth_error
 
 _REGISTRATIONS_PER_HOUR = 20
 _GRANTS = ["authorization_code", "refresh_token"]
+_TOOLS = [
+    (READ_ONLY, "busabase_guide record_query"),
+    (
+        ToolAnnotations(read_only_hint=False, destructive_hint=False),
+        "node_create node_archive record_change_request view_change_request change_request_review change_request_merge",
+    ),
+    (ToolAnnotations(read_only_hint=False, destructive_hint=True), "records_delete"),
+    (None, "bases_list bases_get nodes_list search records_get change_requests_get"),
+    (None, "bases_create_change_request comments_create nodes_purge"),
+]
 
 
 class _AuthServer(HostedAuthServer):
@@ -91,13 +101,9 @@ class Busabase(Hosted):
         self._key_owners = {}
         self.mcp.add_tool(self.auth_verify, structured_output=False)
         self.mcp.add_tool(self.embed_links_create, structured_output=False)
-        for name, annotations in {
-            "bases_list": READ_ONLY,
-            "nodes_purge": None,
-            "change_request_merge": ToolAnnotations(read_only_hint=False, destructive_hint=False),
-            "records_delete": ToolAnnotations(read_only_hint=False, destructive_hint=True),
-        }.items():
-            self.mcp.add_tool(self.act, name=name, annotations=annotations)
+        for annotations, names in _TOOLS:
+            for name in names.split():
+                self.mcp.add_tool(self.act, name=name, annotations=annotations)
 
     def new_key(self, account="ann"):
         self.keys.append(key := secrets.token_hex(20))

@@ -6,10 +6,11 @@ from starlette.responses import Response
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Answer, CancelSignIn, Connect, Role, Status
 from keyspan.ipc.views import State
-from keyspan.model import Choice
+from keyspan.model import Choice, Secrets
 from tests.auth.faults import lose_reply
 from tests.providers.hosted import oauth_error
 from tests.support.assistant import text_of
+from tests.support.server import text_result, tool
 from tests.support.waiting import wait_until
 
 
@@ -136,6 +137,12 @@ def test_an_api_key_is_a_bearer_token_and_is_labelled_too(keyspan, busabase):
     assert text_of(keyspan.assistant("busabase").call("bases_list")) == "Done in spc_bob."
 
 
+def test_an_account_with_no_email_is_labelled_with_its_name(keyspan, add_server):
+    server = add_server([tool("auth_verify")], provider="busabase")
+    server.on["auth_verify"] = text_result({"user": {"id": "local", "name": "Ann", "email": None}, "spaces": []})
+    assert keyspan.ask(Connect("demo", secrets=Secrets(api_key="any-token"))).account == "Ann"
+
+
 def test_with_two_spaces_none_is_guessed(keyspan, busabase):
     view = keyspan.connect("busabase", "busabase")
     assert (view.state, view.space) == (State.NEEDS_SPACE, None)
@@ -155,14 +162,45 @@ def test_a_tool_that_is_no_longer_listed_is_not_called(busabase, assistant):
 
 def test_only_read_only_tools_run_unasked(keyspan, busabase, assistant):
     assistant.call("bases_list")
-    for tool in ("nodes_purge", "change_request_merge", "records_delete"):
+    for name in ("nodes_purge", "change_request_merge", "records_delete"):
         with keyspan.control(Role.APPROVER) as approver:
-            call = assistant.start_call(tool)
+            call = assistant.start_call(name)
             approval = approver.approval()
-            assert approval.tool.name == tool
+            assert approval.tool.name == name
             approver.ask(Answer(approval.id, Choice.DENY))
             assert call.result(30)["result"]["isError"]
     assert busabase.spaces_used == ["spc_work"]
+
+
+def test_a_task_of_17_calls_costs_one_prompt_for_its_changes_and_one_for_each_decision(busabase, assistant, approver):
+    reads = "busabase_guide", "auth_verify", "nodes_list", "bases_list", "bases_get", "search", "records_get"
+    calls = [
+        *((name, {}) for name in (*reads, "change_requests_get")),
+        ("node_create", {"type": "doc", "requireReview": True}),
+        *(("bases_create_change_request", {"fields": {"n": n}, "autoMerge": False}) for n in range(3)),
+        ("record_change_request", {"operation": "update"}),
+        ("view_change_request", {"action": "create"}),
+        ("comments_create", {"body": "Ready for review"}),
+    ]
+    _, prompts = approver.oversee(assistant, calls, Choice.CONNECTION)
+    _, decisions = approver.oversee(assistant, [("change_request_review",), ("change_request_merge",)], Choice.ONCE)
+
+    asked = [prompt.tool.name for prompt in prompts + decisions]
+    assert (len(calls) + 2, asked) == (17, ["node_create", "change_request_review", "change_request_merge"])
+    assert set(busabase.spaces_used) == {"spc_work"}
+
+
+def test_always_allowing_a_proposal_never_allows_a_commit(assistant, approver):
+    for name, proposal, commits in [
+        ("bases_create_change_request", {"autoMerge": False}, [{}, {"autoMerge": "false"}, {"requireReview": True}]),
+        ("record_change_request", {"requireReview": True}, [{}, {"autoMerge": False}, {"requireReview": False}]),
+        ("view_change_request", {"requireReview": True}, [{"requireReview": True, "patch": {"autoMerge": True}}]),
+        ("node_archive", {}, [{"autoMerge": True}]),
+    ]:
+        _, prompts = approver.oversee(assistant, [(name, proposal)] * 2, Choice.ALWAYS)
+        assert len(prompts) == 1, name
+        _, prompts = approver.oversee(assistant, [(name, commit) for commit in commits], Choice.ONCE)
+        assert len(prompts) == len(commits), name
 
 
 def test_an_embed_link_becomes_a_card(keyspan, assistant):

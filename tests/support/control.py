@@ -59,6 +59,18 @@ class Control(Client):
         self.answer(choice)
         return text_from(started)
 
+    def oversee(self, assistant, calls, choice):
+        """Make the calls in turn, which must succeed, and answer every prompt. Return the results and the prompts."""
+        results, prompts = [], []
+        for call in calls:
+            started = assistant.start_call(*call)
+            wait_until(lambda started=started: started.done() or self.pending(), "a result or a prompt")
+            if not started.done():
+                prompts.append(self.answer(choice))
+            results.append(started.result(PATIENCE)["result"])
+            assert not results[-1].get("isError"), results[-1]
+        return results, prompts
+
     def _record(self, event):
         self.events.append(event)
         if isinstance(event, OpenLink):
