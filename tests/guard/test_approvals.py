@@ -1,9 +1,9 @@
-import shlex
+import time
 
 import pytest
 
 from keyspan.errors import Problem
-from keyspan.ipc.requests import Answer, ListTools, Remove, Role, SetRules
+from keyspan.ipc.requests import Answer, ListTools, Remove, Role, SetRules, Status
 from keyspan.ipc.views import Argument
 from keyspan.model import Choice, Rule, Space
 from tests.support.assistant import MODERN, refusal, text_from, text_of
@@ -64,17 +64,18 @@ def test_always_allow_is_listed_and_removed_like_a_rule(keyspan, guarded, approv
     assert "denied" in approver.decide(assistant.start_call("write"), Choice.DENY)
 
 
-def test_prompts_queue_and_a_destructive_tool_is_only_ever_allowed_once(keyspan, guarded, approver):
+def test_prompts_queue_and_a_destructive_tool_is_never_allowed_always(keyspan, guarded, approver):
     assistant = keyspan.assistant("demo")
     for name in ("write", "unlabelled", "destroy"):
         assistant.start_call(name)
     prompts = {prompt.tool.name: prompt for prompt in approver.prompts(3)}
 
-    assert prompts["write"].choices == prompts["unlabelled"].choices == list(Choice)
-    assert prompts["destroy"].choices == [Choice.DENY, Choice.ONCE]
-    for choice in (Choice.SESSION, Choice.ALWAYS):
-        with pytest.raises(Problem, match="not offered"):
-            approver.ask(Answer(prompts["destroy"].id, choice))
+    assert (
+        prompts["write"].choices == prompts["unlabelled"].choices == [each for each in Choice if each != Choice.SPACE]
+    )
+    assert prompts["destroy"].choices == [Choice.DENY, Choice.ONCE, Choice.SESSION, Choice.CONNECTION, Choice.NEVER]
+    with pytest.raises(Problem, match="not offered"):
+        approver.ask(Answer(prompts["destroy"].id, Choice.ALWAYS))
     assert text_of(assistant.call("read")) == "ran"
     assert guarded.calls("destroy") == []
 
@@ -104,14 +105,31 @@ def test_denying_a_tool_or_removing_the_connection_refuses_the_calls_that_wait(k
     assert (approver.pending(), guarded.seen("tools/call")) == ([], [])
 
 
-def test_with_nobody_to_ask_the_refusal_names_a_command_that_works(keyspan, guarded):
-    assistant = keyspan.assistant("demo")
-
-    told = refusal(assistant.call("write"))
-    keyspan.run(*shlex.split(told.partition("allow it with: keyspan ")[2]))
+def test_with_nobody_to_ask_the_model_is_given_no_command(keyspan, guarded):
+    told = refusal(keyspan.assistant("demo").call("write"))
 
     assert "nobody to ask" in told
-    assert text_of(assistant.call("write")) == "ran"
+    assert "keyspan " not in told
+
+
+def test_a_waiting_call_sends_progress_and_waits_longer_only_for_an_assistant_that_holds_on(keyspan, guarded):
+    keyspan.restart_hub(user_wait=0, progress=0.01)
+    approver = keyspan.control(Role.APPROVER)
+    holds, unknown = keyspan.assistant("demo", name="claude-code"), keyspan.assistant("demo")
+    call = {"name": "write", "_meta": {"progressToken": "p"}}
+
+    assert "not approved within 0 s" in refusal(unknown.result("tools/call", call))
+    assert "not approved within 0 s" in refusal(holds.call("unlabelled"))
+    waiting = holds.start("tools/call", call)
+    wait_until(lambda: len(holds.notified("notifications/progress")) > 3)
+    [prompt] = [each for each in approver.prompts(3) if not each.timed_out]
+    approver.ask(Answer(prompt.id, Choice.ONCE))
+
+    assert text_from(waiting) == "ran"
+    assert prompt.assistant == "Claude Code"
+    assert 500 < prompt.deadline - time.time() <= 600
+    steps = [each["params"]["progress"] for each in holds.notified("notifications/progress")]
+    assert steps == sorted(set(steps))
 
 
 @pytest.mark.parametrize("ending", ["cancel", "exit"])
@@ -152,17 +170,34 @@ class TestTimingOut:
 
         assert len(approver.pending()) == 1
 
-    def test_an_assistants_own_prompt_is_withdrawn(self, keyspan, guarded):
+    def test_a_late_answer_to_an_assistants_own_form_lets_the_retry_through_once(self, keyspan, guarded):
         assistant = keyspan.assistant("demo", capabilities={"elicitation": {}})
         assistant.handlers["elicitation/create"] = lambda _: None
 
         assert "not approved" in refusal(assistant.call("write"))
-        [withdrawal] = assistant.notified("notifications/cancelled")
-        late = {"action": "accept", "content": {"choice": Choice.ALWAYS}}
-        assistant.send({"jsonrpc": "2.0", "id": withdrawal["params"]["requestId"], "result": late})
+        [form] = wait_until(lambda: assistant.server_requests)
+        late = {"action": "accept", "content": {"choice": Choice.ONCE}}
+        assistant.send({"jsonrpc": "2.0", "id": form["id"], "result": late})
+        wait_until(lambda: not keyspan.ask(Status()).approvals)
 
-        refusal(assistant.call("write"))
         assert guarded.calls("write") == []
+        assert text_of(assistant.call("write")) == "ran"
+        refusal(assistant.call("write"))
+
+
+def test_an_assistants_own_form_says_when_it_is_too_late_and_is_then_withdrawn(keyspan, guarded):
+    keyspan.restart_hub(user_wait=0, late_approval=0)
+    assistant = keyspan.assistant("demo", capabilities={"elicitation": {}})
+    assistant.handlers["elicitation/create"] = lambda _: None
+
+    assert "not approved" in refusal(assistant.call("write"))
+    [withdrawal] = assistant.notified("notifications/cancelled")
+    late = {"action": "accept", "content": {"choice": Choice.ALWAYS}}
+    assistant.send({"jsonrpc": "2.0", "id": withdrawal["params"]["requestId"], "result": late})
+
+    assert "is too late" in assistant.server_requests[0]["params"]["message"]
+    refusal(assistant.call("write"))
+    assert guarded.calls("write") == []
 
 
 def test_a_timed_out_prompt_goes_in_the_end(keyspan, add_server):

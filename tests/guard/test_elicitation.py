@@ -1,8 +1,10 @@
 import pytest
 
+from keyspan.ipc.requests import ChooseSpace, ReadActivity
 from keyspan.model import Choice
 from tests.support.assistant import LEGACY, MODERN, refusal, text_of
 from tests.support.server import WRITES, tool
+from tests.support.waiting import PATIENCE
 
 CAN_ASK = {"elicitation": {"form": {}}}
 
@@ -35,19 +37,47 @@ def test_the_assistant_asks_when_no_front_end_can(keyspan, guarded, version):
 
     assert "write (write)" in question["message"]
     assert "rows[0].title: Plan" in question["message"]
-    assert question["requestedSchema"]["properties"]["choice"]["enum"] == list(Choice)
+    assert question["requestedSchema"]["properties"]["choice"]["enum"] == [
+        each for each in Choice if each != Choice.SPACE
+    ]
     assert text_of(result) == text_of(assistant.call("write")) == "ran"
     assert text_of(keyspan.assistant("demo").call("unlabelled")) == "ran"
     assert not any(call.params.keys() & {"requestState", "inputResponses"} for call in guarded.seen("tools/call"))
 
 
 def test_nothing_but_an_offered_choice_approves(keyspan, guarded, version):
+    keyspan.restart_hub(dismissal=0)
     assistant = keyspan.assistant("demo", version=version, capabilities=CAN_ASK)
-    answers = [chose(Choice.DENY), chose(Choice.ALWAYS), chose(Choice.SESSION), chose("yes"), {"action": "accept"}]
+    answers = [chose(Choice.DENY), chose(Choice.ALWAYS), chose(Choice.SPACE), chose("yes"), {"action": "accept"}]
 
     for answer in (*answers, {"action": "cancel"}, chose(Choice.ONCE) | {"action": "decline"}):
         assert "denied" in refusal(asked_call(assistant, "destroy", answer)[1])
     assert guarded.calls("destroy") == []
+
+
+@pytest.mark.parametrize("action", ["cancel", "decline"])
+def test_a_form_that_the_assistant_dismisses_by_itself_is_not_the_users_denial(keyspan, guarded, version, action):
+    keyspan.restart_hub(dismissal=PATIENCE)
+    assistant = keyspan.assistant("demo", version=version, capabilities=CAN_ASK)
+
+    told = refusal(asked_call(assistant, "write", {"action": action})[1])
+
+    assert "nobody to ask" in told
+    assert "denied" not in told
+    assert keyspan.ask(ReadActivity())[0].decision == "nobody to ask"
+
+
+def test_the_first_four_lines_hold_the_tool_the_space_and_the_main_arguments(keyspan, spaced):
+    keyspan.ask(ChooseSpace("demo", "s2"))
+    arguments = {"rows": [{"n": n} for n in range(9)], "body": "x" * 5000, "title": "Plan"}
+    denial = {"action": "accept", "content": {"choice": Choice.DENY, "reason": "Use the draft"}}
+
+    question, result = asked_call(keyspan.assistant("demo", capabilities=CAN_ASK), "write", denial, arguments)
+
+    _, _, what, given = question["message"].split("\n")[:4]
+    assert what.strip() == "write (write) in Work (s2)"
+    assert "title=Plan" in given[:120]
+    assert refusal(result).endswith("They say: Use the draft")
 
 
 def test_a_front_end_is_asked_in_preference(keyspan, guarded, approver):
@@ -95,6 +125,6 @@ def test_others_text_is_shown_whole_and_cannot_become_markup_or_keyspans_own_lin
     heading, gap, *block = question["message"].split("\n")
     assert (heading, gap) == ("Keyspan: allow this call to demo?", "")
     assert all(line.startswith("    ") and line.isprintable() for line in block)
-    assert block[0] == r"    Tool: <b>save</b>\x1b[2J (write)"
-    assert block[-2].strip() == r"| Space: safe\r\u202e"
-    assert block[-1].endswith("tail")
+    assert block[0] == r"    <b>save</b>\x1b[2J (write)"
+    assert block[-3].strip() == r"| Space: safe\r\u202e"
+    assert block[-2].endswith("tail")

@@ -142,4 +142,4 @@ def test_a_name_that_is_listed_more_than_once_is_judged_at_its_worst(keyspan, ad
 
     keyspan.assistant("demo").start_call("twin")
 
-    assert approver.prompts()[0].choices == [Choice.DENY, Choice.ONCE]
+    assert approver.prompts()[0].tool.badges == ["destructive"]

@@ -7,7 +7,8 @@ from keyspan.config.catalog import Provider, ToolPolicy
 from keyspan.config.file import ConnectionConfig
 from keyspan.config.resolve import ResolvedConnection
 from keyspan.guard import decide as guard
-from keyspan.guard.rules import Rules
+from keyspan.guard.caller import Caller
+from keyspan.guard.kinds import Invocation
 from keyspan.ipc.requests import ListTools, SetRules
 from keyspan.mcp.tools import Tool
 from keyspan.model import Choice, Rule
@@ -19,8 +20,8 @@ ALLOW, ASK, DENY = Rule.ALLOW, Rule.ASK, Rule.DENY
 
 def decide(name, annotations=None, rules=None, reserved=()):
     entry, provider = ConnectionConfig(url="", rules=rules or {}), Provider(tools=ToolPolicy(reserved=reserved))
-    policy = guard.Policy(ResolvedConnection("demo", entry, None, provider), Rules(entry.rules), ())
-    return guard.decide(policy, guard.Caller("test"), Tool(Raw(json.dumps(tool(name, annotations)))), {}).rule
+    call = Invocation(Tool(Raw(json.dumps(tool(name, annotations)))), {})
+    return guard.decide(guard.Policy(ResolvedConnection("demo", entry, None, provider)), Caller(), [call]).rule
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from keyspan.ipc.requests import ChooseSpace, ReadActivity, Revoke, SetRules
-from keyspan.model import Choice, Rule
+from keyspan.ipc.requests import ChooseSpace, ReadActivity, Revoke, SetAccess, SetPaused, SetRules, SetSetting
+from keyspan.model import Access, Choice, Rule
 from tests.support.assistant import MODERN
 from tests.support.server import text_result
 from tests.support.waiting import wait_until
@@ -14,8 +14,9 @@ def test_each_call_is_recorded_with_its_decision_and_outcome(keyspan, spaced, ap
     started = time.time()
     assistant.call("read")
     keyspan.ask(ChooseSpace("demo", "s2"))
-    for name, arguments in (("read", {}), ("read", {"space": "s1"}), ("missing", {})):
+    for name, arguments in (("read", {}), ("missing", {})):
         assistant.call(name, arguments)
+    keyspan.assistant("demo", "--space", "s2", name="Cursor").call("read", {"space": "s1"})
     for choice in (Choice.DENY, Choice.ONCE):
         approver.decide(assistant.start_call("write"), choice)
     given_up = assistant.start_call("write")
@@ -27,19 +28,20 @@ def test_each_call_is_recorded_with_its_decision_and_outcome(keyspan, spaced, ap
     for name in ("write", "status"):
         assistant.call(name)
 
-    rows = [row for row in keyspan.json("log") if row["assistant"] != "Keyspan"]
+    rows = [row for row in keyspan.json("log") if row["assistant"] not in ("Keyspan", "")]
 
     assert [(row["space"], row["tool"], row["decision"], row["outcome"]) for row in rows] == [
         ("", "read", "no space", "did not run"),
         ("Work", "read", "read-only", "ok"),
-        ("Work", "read", "another space", "did not run"),
         ("", "missing", "not offered", "did not run"),
+        ("Home", "read", "another space", "did not run"),
         ("Work", "write", "denied by you", "did not run"),
         ("Work", "write", "allowed once", "ok"),
         ("Work", "write", "asked", "cancelled"),
         ("Work", "write", "allowed by rule", "tool error"),
         ("", "status", "denied by rule", "did not run"),
     ]
+    assert [row["rule"] for row in rows[-3:]] == ["", "write allow", "status deny"]
     assert {(row["assistant"], row["connection"]) for row in rows} == {("Cursor", "demo")}
     assert all(started <= row["time"] <= time.time() and row["duration_ms"] >= 0 for row in rows)
 
@@ -50,6 +52,24 @@ def test_sign_in_events_are_recorded_and_outlive_the_hub(keyspan, provider):
     keyspan.stop_hub()
 
     assert [row.outcome for row in keyspan.ask(ReadActivity())] == ["revoked", "signed in"]
+
+
+def test_changes_to_rules_access_and_settings_are_recorded_however_they_are_made(keyspan, guarded):
+    keyspan.ask(SetRules("demo", {"w*": Rule.ALLOW}, assistant="Claude Code"))
+    keyspan.ask(SetAccess("demo", Access.READ, "codex"))
+    keyspan.ask(SetSetting("proxy", "http://me:hunter2@127.0.0.1:9"))
+    keyspan.ask(SetPaused(paused=True))
+    keyspan.stop_hub()
+    keyspan.config.write_text(keyspan.config.read_text().replace('"allow"', '"ask"'))
+
+    assert [row.outcome for row in reversed(keyspan.ask(ReadActivity()))] == [
+        "rule added: w* allow for claude-code",
+        "access for codex set to read",
+        "setting proxy set to http://me@127.0.0.1:9",
+        "everything paused",
+        "rule removed: w* allow for claude-code",
+        "rule added: w* ask for claude-code",
+    ]
 
 
 def test_no_argument_or_result_reaches_the_disk(keyspan, guarded, approver):

@@ -158,14 +158,14 @@ def names(result):
     return [f"{each['integration']}/{each['name']}" for each in result["tools"]]
 
 
-def test_two_tools_stand_for_every_connection(keyspan, add_server):
+def test_three_tools_stand_for_every_connection(keyspan, add_server):
     add_server([tool("list_issues", READS, "List the issues.", requiring("team"))], "tracker")
     add_server([tool("list_pages", READS), tool("list_hidden_issues", READS)], "wiki")
     keyspan.ask(SetRules("wiki", {"*hidden*": Rule.DENY}))
     assistant = keyspan.bridge("--all")
 
     assert "tracker, wiki" in assistant.handshake()["instructions"]
-    assert list(assistant.tools()) == ["list_integration_tools", "call_integration_tool"]
+    assert list(assistant.tools()) == ["list_integration_tools", "read_integration_tool", "call_integration_tool"]
     wait_until(lambda: names(found(assistant)) == ["tracker/list_issues", "wiki/list_pages"], "both first lists")
     assert found(assistant, query="issues")["tools"] == [
         {"integration": "tracker", **tool("list_issues", READS, "List the issues.", requiring("team"))}

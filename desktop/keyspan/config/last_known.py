@@ -45,9 +45,12 @@ class LastKnown:
             contents, self._path = _Contents(), None if isinstance(error, TooNew) else path
         self.settings, self.connections = contents.settings, contents.connections
         self._saved = as_json(contents)
+        self.is_blank = not path.exists()
+        """Whether nothing has been known yet, so that no edit can be told."""
 
     def save(self) -> None:
         """Write the file if anything has changed. After a failure, as on a full disk, the next change tries again."""
+        self.is_blank = False
         content = as_json(_Contents(settings=self.settings, connections=self.connections))
         if self._path and content != self._saved:
             with suppress(OSError):

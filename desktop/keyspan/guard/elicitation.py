@@ -62,6 +62,12 @@ def answer_in(result: object, offered: list[Choice], *, is_instant: bool) -> Ans
     )
 
 
+def allows(result: object) -> bool:
+    """Whether a form's result is a choice that lets a call run."""
+    choice = answer_in(result, list(Choice), is_instant=False).choice
+    return bool(choice and choice.allows)
+
+
 def form(approval: Approval, until: float) -> dict[str, object]:
     """Return the parameters of the request that shows a call. Some assistants show only its first four lines."""
     tool = approval.tool

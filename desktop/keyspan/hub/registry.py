@@ -116,9 +116,10 @@ class Registry:
             connection.is_removed = True
             connection.tell_clients(Change.REMOVED)
         if not config.problem:
-            for line in changes.to_settings(self._last_known.settings, _without_password(config.settings)):
+            self.settings, shown = config.settings, _without_password(config.settings)
+            for line in () if self._last_known.is_blank else changes.to_settings(self._last_known.settings, shown):
                 self._log(line)
-            self.settings, self._last_known.settings = config.settings, _without_password(config.settings)
+            self._last_known.settings = shown
             self._last_known.connections = {name: connection.known for name, connection in self.connections.items()}
             self._last_known.save()
         for connection in self.connections.values():

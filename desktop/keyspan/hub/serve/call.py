@@ -70,7 +70,7 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
 
         # Normalise the call: an answer to Keyspan's own form is not for the server.
         request = call.request
-        if elicitation.result_in(call.origin) is not None:
+        if (carried := elicitation.result_in(call.origin)) is not None:
             request = request.with_params(requestState=None, inputResponses=None)
         is_decoded = is_decoded or policy.reads_arguments(name)
         arguments: dict[str, object] = decoded_arguments(request) if is_decoded else {**arguments_of(request)}
@@ -93,14 +93,15 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
         # Decide.
         decision = _decide(client, call, policy, layers)
 
-        # Approve.
-        if decision.rule is Rule.ASK:
+        # Approve. A form that was turned down counts even if the tool has been allowed since.
+        is_turned_down = carried is not None and not elicitation.allows(carried)
+        if decision.rule is Rule.ASK or is_turned_down:
             if not is_decoded:
                 is_decoded = True
                 continue
             asked = approval.ApprovalRequest(client, call, request, layers, decision)
             call.request = request
-            if not asked.is_approved():
+            if is_turned_down or not asked.is_approved():
                 await asked.ask()
                 continue
 
@@ -196,7 +197,7 @@ def _refusal(client: ConnectionClient, call: Call, decision: Decision) -> Refuse
         problem = _no_space(client)
         return call.refusal(reason, problem.what, problem.advice, problem.action)
     if reason is Reason.ANOTHER_SPACE and call.space:
-        advice = "This assistant is pinned to that one, so the call cannot run here. Tell the user."
+        advice = "This assistant is pinned to that one by --space, so the call cannot run here. Tell the user."
         return call.refusal(reason, spaces.mismatch(decision.other_spaces, call.space), advice)
     if reason is Reason.RULE:
         which = "this call to " if decision.matched and decision.matched.when else ""
