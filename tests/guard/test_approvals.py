@@ -116,7 +116,7 @@ def test_a_waiting_call_sends_progress_and_waits_longer_only_for_an_assistant_th
     keyspan.restart_hub(user_wait=0, progress=0.01)
     approver = keyspan.control(Role.APPROVER)
     holds, unknown = keyspan.assistant("demo", name="claude-code"), keyspan.assistant("demo")
-    call = {"name": "write", "_meta": {"progressToken": "p"}}
+    call = {"name": "write", "arguments": {}, "_meta": {"progressToken": "p"}}
 
     assert "not approved within 0 s" in refusal(unknown.result("tools/call", call))
     assert "not approved within 0 s" in refusal(holds.call("unlabelled"))

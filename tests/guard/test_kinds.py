@@ -152,7 +152,7 @@ class TestSpaces:
         told = refusal(keyspan.assistant("demo").call(name, arguments))
 
         assert "another space" in told
-        assert not any(advice in told.lower() for advice in ("leave out", "without", "keyspan "))
+        assert not any(advice in told.lower() for advice in ("leave out", "without", "`"))
         assert server.calls(name) == []
 
     def test_another_space_can_be_allowed_once_or_too_but_never_under_a_pin(self, keyspan, server, approver):

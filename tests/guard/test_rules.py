@@ -119,7 +119,7 @@ def test_with_asking_off_busabases_decisions_still_belong_to_a_person(keyspan, a
 
     assert text_of(assistant.call("destroy")) == "ran"
     calls = [assistant.start_call(name) for name in reserved]
-    assert [prompt.choices for prompt in approver.prompts(3)] == [[Choice.DENY, Choice.ONCE]] * 3
+    assert [prompt.choices for prompt in approver.prompts(3)] == [[Choice.DENY, Choice.ONCE, Choice.NEVER]] * 3
 
     keyspan.ask(SetRules("demo", dict.fromkeys(reserved, ALLOW)))
     assert [text_from(call) for call in calls] == ["ran"] * 3

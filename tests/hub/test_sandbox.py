@@ -4,10 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+from unittest import mock
 
 import pytest
 
-from keyspan.ipc.requests import GetConnection, SetAccess, SetRules, Status
+from keyspan.errors import Problem
+from keyspan.ipc import proof
+from keyspan.ipc.client import Client
+from keyspan.ipc.requests import Answer, ChooseSpace, GetConnection, Role, SetAccess, SetPaused, SetRules, Status, Watch
 from keyspan.model import Access, Choice, Rule
 from keyspan.system.programs import executable
 from tests.support.assistant import Assistant, refusal, text_of
@@ -18,7 +22,7 @@ READ_ONLY = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@
 
 
 @pytest.fixture
-def sandboxed(keyspan, guarded):
+def sandboxed(keyspan):
     """Returns a command line that runs one of Keyspan's programs in the sandbox."""
     sandbox = ["unshare", "--map-root-user", "--mount", "sh", "-c", READ_ONLY, str(keyspan.home)]
     if not shutil.which("unshare") or subprocess.run([*sandbox, "true"], capture_output=True).returncode:
@@ -35,7 +39,7 @@ def run(sandboxed):
     return run
 
 
-def test_it_can_list_and_call_but_change_nothing_and_is_told_why(keyspan, run):
+def test_it_can_list_and_call_but_change_nothing_and_is_told_why(keyspan, guarded, run):
     before, pid = keyspan.config.read_text(), keyspan.hub_pid()
 
     assert run("call", "demo", "read", HTTP_PROXY="http://127.0.0.1:9", BROWSER="evil").stdout.strip() == "ran"
@@ -43,7 +47,7 @@ def test_it_can_list_and_call_but_change_nothing_and_is_told_why(keyspan, run):
     for command in (
         "rule demo write allow",
         "config set proxy none",
-        "approve",
+        "log",
         "add http://127.0.0.1:9/mcp",
         "hub stop",
     ):
@@ -73,3 +77,29 @@ def test_it_can_neither_answer_its_own_prompt_nor_pass_for_a_trusted_assistant(k
         assistant.close()
     assert (assistant.server_requests, keyspan.ask(Status()).grants) == ([], [])
     assert not list((keyspan.home / "run").glob("proof-*"))
+
+
+def test_its_own_pin_reaches_no_other_space(keyspan, spaced, sandboxed, tmp_path):
+    keyspan.ask(ChooseSpace("demo", "s1"))
+    assistant = Assistant(sandboxed("keyspan-bridge", "demo", "--space", "s2"), os.environ, tmp_path / "stderr")
+    try:
+        assistant.handshake()
+        assert "sandbox" in refusal(assistant.call("read"))
+    finally:
+        assistant.close()
+    assert spaced.calls("read") == []
+
+
+def test_a_client_with_no_proof_or_a_used_one_is_shown_no_prompt_and_can_answer_none(keyspan, guarded):
+    approver, used = keyspan.control("approver"), proof.make()
+    keyspan.assistant("demo").start_call("write")
+    [prompt] = approver.prompts()
+    proof.take(used)
+
+    for secret in ("", used):
+        with mock.patch.object(proof, "make", return_value=secret), Client() as client:
+            assert client.ask(Status()).approvals == []
+            for request in (Answer(prompt.id, Choice.ONCE), Watch(Role.APPROVER), SetPaused(paused=False)):
+                with pytest.raises(Problem, match="sandbox"):
+                    client.ask(request)
+    assert guarded.calls("write") == []

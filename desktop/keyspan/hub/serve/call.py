@@ -130,6 +130,10 @@ def _check_usable(client: ConnectionClient, call: Call) -> None:
         call.decision = "paused" if client.connection.pause else Reason.ACCESS_OFF
         raise
     client.connection.check_usable()
+    assistant, entry = client.assistant, client.connection.config.entry
+    if not assistant.is_verified and assistant.pinned_space not in (None, entry.space, *entry.also_spaces):
+        what = "This process runs in a sandbox or predates an upgrade, so its --space cannot replace the user's choice."
+        raise call.refusal(Reason.ANOTHER_SPACE, what, "After an upgrade, ask the user to restart the assistant.")
 
 
 def _with_arguments(request: Message, arguments: dict[str, object]) -> Message:
