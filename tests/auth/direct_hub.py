@@ -5,6 +5,7 @@ import os
 
 from keyspan.hub.control import connections, tools
 from keyspan.hub.hub import Hub
+from keyspan.hub.serve.session import Assistant
 from keyspan.hub.status import connection_view
 from keyspan.ipc.requests import CallTool, Connect
 from keyspan.ipc.views import OpenLink
@@ -45,7 +46,9 @@ class DirectHub:
         await connections.connect(self.hub, request, self)
 
     async def call(self, tool, arguments="{}"):
-        return (await tools.call(self.hub, self.connection, CallTool(_NAME, tool, arguments), self)).text
+        return (
+            await tools.call(self.hub, self.connection, CallTool(_NAME, tool, arguments), Assistant(front_end=self))
+        ).text
 
     async def record(self):
         return await self.connection.authenticator.record_for(self.connection.config)
