@@ -1,6 +1,7 @@
 """What the hub needs of the assistants' entries: their proper names, and how long they wait for a call."""
 
 import tomllib
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
 import msgspec
@@ -19,8 +20,9 @@ class KnownAssistant(msgspec.Struct, frozen=True, rename="kebab"):
 
 
 def known_assistant(name: str) -> KnownAssistant | None:
-    """Return the assistant with this id, title or client name, in any case."""
-    return _by_name().get(name.strip().casefold())
+    """Return the assistant with this id, title or client name, in any case. Client names are globs."""
+    wanted, names = name.strip().casefold(), _by_name()
+    return names.get(wanted) or next((names[glob] for glob in names if fnmatchcase(wanted, glob)), None)
 
 
 @lru_cache(1000)
