@@ -10,6 +10,8 @@ from msgspec import Struct, field
 
 DEFAULT_REDIRECT_URI = "http://127.0.0.1:27625/callback"
 """For an OAuth client whose redirect URI was registered ahead of time."""
+NO_PROVIDER = "none"
+"""Chosen as a connection's provider, it keeps every catalog entry from applying."""
 
 
 class _AnyCase(StrEnum):

@@ -42,7 +42,7 @@ def test_a_failed_connect_leads_to_the_key_field(provider, app, user):
     user.type("Search, or paste a server's address", provider.url)
     user.click("Continue")
     user.click("Sign in")
-    user.click("Give a key, if the server takes one")
+    user.click("Give a key")
     user.wait(user.control("API key").hasFocus)
 
 

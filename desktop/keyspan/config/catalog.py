@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from keyspan.config.documents import Document, Table
 from keyspan.errors import Problem
 from keyspan.ipc.views import Scope
-from keyspan.model import AuthMethod
+from keyspan.model import NO_PROVIDER, AuthMethod
 from keyspan.storage.files import read_text
 from keyspan.system.files import RESOURCES
 from keyspan.text import one_line, suggestion
@@ -169,8 +169,6 @@ class Provider(Table, frozen=True, kw_only=True):
 
 
 UNLISTED = Provider()
-NO_PROVIDER = "none"
-"""Chosen as a connection's provider, it keeps every entry from applying."""
 
 
 class Catalog:

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from keyspan.config.catalog import NO_PROVIDER, UNLISTED, Provider, provider_id
+from keyspan.config.catalog import UNLISTED, Provider, provider_id
 from keyspan.config.file import ConnectionConfig
 from keyspan.errors import Problem
-from keyspan.model import Action, ActionKind, AuthMethod, Options, unused_name
+from keyspan.model import NO_PROVIDER, Action, ActionKind, AuthMethod, Options, unused_name
 from keyspan.text import one_line, suggestion
 from keyspan.urls import KEY_SLOT, check_name, check_url, name_for, same_server, shown, split_key, with_scheme
 

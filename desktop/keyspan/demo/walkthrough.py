@@ -19,6 +19,7 @@ from keyspan.ipc.views import AnyEvent, ConnectionView, Phase, Progress, Snapsho
 from keyspan.model import Choice
 
 _Event = TypeVar("_Event", bound=AnyEvent)
+_CHOICES = Choice.DENY, Choice.ONCE, Choice.SESSION, Choice.ALWAYS  # The main ones, which fit on one line.
 
 
 def walk_through(provider: Provider) -> None:
@@ -77,8 +78,8 @@ class _Walkthrough:
                 _say(f"{approval.assistant} wants to run {approval.tool.name} ({', '.join(approval.tool.badges)}):")
                 for argument in approval.arguments:
                     _say(f"  {argument.path}: {argument.value}")
-                choice = approval.choices[_choose(list(approval.choices), approval.choices.index(Choice.ONCE))]
-                allowed = choice is not Choice.DENY and not calling.done()  # It is done if it has timed out.
+                choice = _CHOICES[_choose(list(_CHOICES), _CHOICES.index(Choice.ONCE))]
+                allowed = choice.allows and not calling.done()  # It is done if it has timed out.
                 self._hub.ask(Answer(approval.id, choice))
                 break
         _show(calling.result(), error=not allowed)

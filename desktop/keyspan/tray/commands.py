@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QWidget
 
 from keyspan.assistants import snippet
 from keyspan.errors import HubUnresponsive, Problem
-from keyspan.ipc.requests import CancelSignIn, Remove, Revoke, Stop
+from keyspan.ipc.requests import Add, CancelSignIn, Remove, Revoke, SetPaused, Stop
 from keyspan.ipc.views import Revocation
+from keyspan.model import NO_PROVIDER, Options
 from keyspan.system.browser import open_browser
 from keyspan.tray.dialogs.connect import ConnectDialog
 from keyspan.tray.dialogs.doctor import DoctorDialog
@@ -105,6 +106,20 @@ class Commands(QObject):
     def copy_config(self, name: str) -> None:
         """Copy the entry that gives an assistant a connection."""
         run_in_thread(self, lambda: snippet(name), QGuiApplication.clipboard().setText, self.show_problem)
+
+    def resume(self, name: str | None = None) -> None:
+        """End a connection's pause, or every pause. While everything is paused, only the latter has an effect."""
+        if name and self.hub.snapshot.paused:
+            effect = "Everything is paused, so this resumes every connection."
+            confirm(self._window, "Resume everything?", effect, ButtonSpec("Resume all", self.resume))
+        else:
+            self.hub.send(self, SetPaused(False, name))
+
+    def drop_provider(self, name: str) -> None:
+        """Use a connection without its catalog entry, after a confirmation."""
+        effect = "Keyspan will no longer keep its calls to one space, or know which of its tools are reserved."
+        send = partial(self.hub.send, self, Add(name, Options(provider=NO_PROVIDER)))
+        confirm(self._window, f"Use “{name}” without its catalog entry?", effect, ButtonSpec("Go on without it", send))
 
     def revoke(self, name: str) -> None:
         """Revoke a connection's sign-in, after a confirmation."""

@@ -74,6 +74,8 @@ def _summarize(hub: HubClient) -> tuple[IconState, str]:
         return IconState.ALERT, f"{plural(waiting, 'call')} waiting for you"
     if hub.snapshot.problem:
         return IconState.ALERT, "The settings file has a mistake"
+    if hub.snapshot.paused:
+        return IconState.STOPPED, "Everything is paused"
     if needing := len(needing_user(hub)):
         return IconState.ALERT, f"{plural(needing, 'connection')} {'needs' if needing == 1 else 'need'} you"
     states = [view.state for view in hub.snapshot.connections]

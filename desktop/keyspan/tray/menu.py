@@ -111,6 +111,7 @@ def _top_items(commands: Commands) -> list[_Item]:
         _SEPARATOR,
         *(_approval_item(approval, commands) for approval in hub.snapshot.approvals[:_MAX_APPROVALS]),
         _SEPARATOR,
+        *([_Item("Resume everything", commands.resume)] if hub.snapshot.paused else []),
         _Item("Connect…", commands.add_connection),
         open_window,
         _SEPARATOR,
@@ -123,6 +124,8 @@ def _connection_item(view: ConnectionView, commands: Commands) -> _Item:
     name = view.name
     facts = [view.account, view.scopes and "Access: " + ", ".join(scope.name for scope in view.scopes)]
     children = [*(_Item(fact) for fact in facts if fact), _SEPARATOR, *_space_items(view, commands), _SEPARATOR]
+    if view.state is State.PAUSED:
+        children.append(_Item("Resume", partial(commands.resume, name)))
     if view.state is State.SIGNING_IN:
         children.append(_Item("Cancel sign-in", partial(commands.cancel_sign_in, name)))
     else:

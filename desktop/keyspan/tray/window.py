@@ -78,6 +78,10 @@ class MainWindow(QWidget, ActionHandler):
                 return partial(self._open_setting, action.subject)
             case ActionKind.REPAIR:
                 return commands.open_doctor
+            case ActionKind.RESUME:
+                return partial(commands.resume, action.subject or None)
+            case ActionKind.DROP_PROVIDER if view:
+                return partial(commands.drop_provider, view.name)
             case ActionKind.SIGN_IN if view:
                 return partial(commands.sign_in, view.name)
             case ActionKind.CHOOSE_SPACE if view:

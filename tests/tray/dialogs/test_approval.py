@@ -1,10 +1,11 @@
 import pytest
 from msgspec.structs import replace
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QAbstractButton, QMenu
 
 from keyspan.model import Choice
 from keyspan.tray.widgets.icons import IconState
+from tests.support.assistant import text_of
 from tests.tray.support.user import item_of
 
 
@@ -14,7 +15,9 @@ def cursor(keyspan, demo, app):
 
 
 def choices(app):
-    return {b.text() for b in app.approval_window.findChildren(QAbstractButton) if b.isVisible()} & set(Choice)
+    buttons = [button for button in app.approval_window.findChildren(QAbstractButton) if button.isVisible()]
+    items = app.approval_window.findChild(QMenu).actions()
+    return {each.text().partition(" (")[0] for each in (*buttons, *items)} & set(Choice)
 
 
 def test_the_prompt_says_who_wants_what_and_allow_once_runs_it(demo, cursor, app, icon, user):
@@ -22,7 +25,7 @@ def test_the_prompt_says_who_wants_what_and_allow_once_runs_it(demo, cursor, app
     user.sees("Cursor wants to run", "add_note", "title\tPlan", "text\tShip it", "Refused in 0:")
     assert {"demo", "you@example.com", "Team"} <= set(user.screen().splitlines())
     assert user.control("write").window() is app.approval_window
-    assert (choices(app), icon.state) == (set(Choice), IconState.ALERT)
+    assert (choices(app), icon.state) == (set(Choice) - {Choice.SPACE}, IconState.ALERT)
     user.click("Allow once")
     assert not user.result(call).get("isError")
     assert demo.notes.by_space["team"]["Plan"] == "Ship it"
@@ -44,10 +47,39 @@ def test_a_lasting_choice_spares_the_next_prompt(cursor, user, choice):
     assert not cursor.call("add_note", {"title": "Two"}).get("isError")
 
 
-def test_a_destructive_tool_can_only_be_allowed_once(cursor, app, user):
+def test_a_destructive_tool_cannot_be_allowed_for_good(cursor, app, user):
     cursor.start_call("delete_note", {"title": "Welcome"})
     user.sees("delete_note")
-    assert choices(app) == {Choice.DENY, Choice.ONCE}
+    assert choices(app) == {Choice.DENY, Choice.ONCE, Choice.SESSION, Choice.CONNECTION, Choice.NEVER}
+
+
+def test_a_denial_can_give_the_model_a_reason(demo, cursor, user):
+    call = cursor.start_call("add_note", {"title": "Plan"})
+    user.choose(user.button("More answers").menu(), "Deny with a reason")
+    user.type("Why you deny it", "Use the wiki")
+    user.click("Deny")
+    assert "Use the wiki" in text_of(user.result(call))
+    assert not demo.calls("add_note")
+
+
+def test_another_space_is_pointed_out_and_can_be_allowed_too(keyspan, cursor, user):
+    call = cursor.start_call("list_notes", {"space_id": "personal"})
+    user.sees("This call names another space: Personal.", "You chose Team.")
+    user.choose(user.button("More answers").menu(), Choice.SPACE)
+    assert not user.result(call).get("isError")
+    assert keyspan.connection().also_spaces == ["personal"]
+
+
+def test_an_open_menu_closes_when_another_request_takes_its_place(cursor, user):
+    first = cursor.start_call("add_note", {"title": "One"})
+    user.sees("title\tOne")
+    cursor.start_call("add_note", {"title": "Two"})
+    user.sees("Request 1 of 2")
+    menu = user.button("More answers").menu()
+    menu.popup(QPoint())
+    cursor.cancel(first)
+    user.sees("title\tTwo")
+    assert not menu.isVisible()
 
 
 def test_stray_keys_answer_nothing_and_the_menu_leads_back(demo, cursor, app, icon, user):
@@ -125,7 +157,9 @@ def test_a_timed_out_call_says_so_in_the_prompt_and_the_menu(cursor, app, icon, 
 
 def test_no_choice_is_cut_short_in_a_narrow_prompt(cursor, app, user):
     cursor.start_call("add_note", {"title": "Plan"})
-    buttons = [user.button(choice) for choice in Choice]
+    buttons = [
+        user.button(choice) for choice in (Choice.DENY, "More answers", Choice.ALWAYS, Choice.SESSION, Choice.ONCE)
+    ]
     app.approval_window.resize(300, 500)
     app.approval_window.layout().activate()
     assert all(button.width() >= button.sizeHint().width() for button in buttons)

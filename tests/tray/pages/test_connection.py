@@ -1,5 +1,5 @@
-from keyspan.ipc.requests import SetRules, Status
-from keyspan.model import Rule
+from keyspan.ipc.requests import SetAccess, Status
+from keyspan.model import Access
 
 
 def test_the_overview_gives_account_server_access_space_and_last_use(keyspan, demo, app, user):
@@ -11,18 +11,18 @@ def test_the_overview_gives_account_server_access_space_and_last_use(keyspan, de
 def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo, app, user):
     user.click("Ask before a tool changes anything")
     user.sees("Tools run unasked")
-    assert keyspan.connection().rules == {"*": Rule.ALLOW}
+    assert keyspan.connection().access is Access.TRUST
     user.click("Ask before a tool changes anything")
     user.sees("Read-only tools run unasked")
-    assert keyspan.connection().rules == {}
+    assert keyspan.connection().access is Access.ASK
 
 
 def test_a_refusal_to_turn_asking_off_is_explained_and_the_switch_goes_back(keyspan, demo, app, user):
-    keyspan.ask(SetRules("demo", {"*": Rule.DENY}))
+    keyspan.ask(SetAccess("demo", Access.READ))
     user.click("Ask before a tool changes anything")
-    user.sees("Asking was left on", "Remove that rule first")
+    user.sees("Asking was left on", "Change the access itself")
     assert user.button("Ask before a tool changes anything").isChecked()
-    assert keyspan.connection().rules == {"*": Rule.DENY}
+    assert keyspan.connection().access is Access.READ
 
 
 def test_remove_revokes_forgets_and_returns_to_the_welcome(keyspan, demo, app, user):
@@ -72,3 +72,34 @@ def test_the_note_of_a_denied_second_sign_in_can_be_put_away(keyspan, demo, brow
     keyspan.assistant("demo", name="Cursor")
     user.sees("Open now: Cursor")
     assert "denied in the browser" not in user.screen()
+
+
+def test_a_paused_connection_says_so_and_is_resumed_from_its_page(keyspan, demo, app, user):
+    keyspan.run("pause", "demo")
+    user.sees("Paused", "refused until you resume")
+    user.click("Resume")
+    user.sees("Connected to Team")
+
+
+def test_resuming_one_connection_while_everything_is_paused_asks_first(keyspan, demo, app, icon, user):
+    keyspan.run("pause")
+    user.wait(lambda: "Everything is paused" in icon.toolTip())
+    user.choose(icon.contextMenu(), "demo — Paused", "Resume")
+    user.click("Resume all")
+    user.sees("Connected to Team")
+
+
+def test_a_connection_whose_catalog_entry_has_gone_can_go_on_without_it(keyspan, demo, app, user):
+    next(keyspan.home.glob("providers/*.toml")).unlink()
+    app.hub.refresh()
+    user.sees("Fix its settings", "refused until this is corrected")
+    user.click("Go on without it")
+    user.sees("without its catalog entry?")
+    user.click("Go on without it")
+    user.wait(lambda: keyspan.connection().is_connected)
+
+
+def test_the_switch_for_prompts_does_not_hide_a_ceiling(keyspan, demo, app, user):
+    keyspan.run("access", "demo", "read")
+    keyspan.run("access", "demo", "trust", "--for", "zed")
+    user.sees("changes are refused", "zed (trust)")

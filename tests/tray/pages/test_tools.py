@@ -61,7 +61,7 @@ def test_a_tool_that_newly_claims_to_be_read_only_is_reviewed(keyspan, demo, app
     demo.mcp.add_tool(demo.notes.sort_notes, description="Quite harmless.", annotations=READ_ONLY)
     keyspan.run("tools", "demo")
     user.click("Review")
-    user.sees("sort_notes (changed) | read-only | Ask", "Before\tPut the notes", "Now\tQuite harmless.")
+    user.sees("sort_notes (changed) | write | Ask", "Before\tPut the notes", "Now\tQuite harmless.")
     user.click("Accept the change")
     user.no_longer_sees("to review")
     user.sees("sort_notes | read-only | Allow")

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Answer
@@ -13,7 +13,8 @@ from keyspan.model import Choice
 from keyspan.text import one_line
 from keyspan.tray.hub_client import HubClient
 from keyspan.tray.tool_details import BadgeRow, describe_changes
-from keyspan.tray.widgets.controls import Button, PrimaryButton
+from keyspan.tray.widgets.controls import Button, PrimaryButton, line_edit
+from keyspan.tray.widgets.escaping import escape_mnemonics
 from keyspan.tray.widgets.labels import Avatar, Countdown, ElidedLabel, subheading
 from keyspan.tray.widgets.layout import MARGIN, STRETCH, column, container, form, row
 from keyspan.tray.widgets.messages import Banner
@@ -62,9 +63,13 @@ class ApprovalWindow(QWidget):
         self._buttons = {choice: Button(choice, partial(self._answer, choice)) for choice in secondary}
         self._buttons[Choice.ONCE] = PrimaryButton(Choice.ONCE, partial(self._answer, Choice.ONCE), default=False)
         deny, *allow = self._buttons.values()
+        self._more, self._menu = Button("More answers"), QMenu(self)
+        self._more.setMenu(self._menu)
+        self._reason = line_edit("Why you deny it", "Tell the model why, then press Enter or Deny")
+        self._reason.returnPressed.connect(deny.click)
         title = column(self._caller, self._tool, spacing=0)
         header = self._pager, row(self._avatar, title, spacing=12, grow=title), self._badges, self._form, self._banner
-        footer = self._countdown, row(deny, 16, STRETCH, *allow)
+        footer = self._reason, self._countdown, row(deny, self._more, 16, STRETCH, *allow)
         self.setLayout(column(*header, self._details, *footer, spacing=12, margin=MARGIN, grow=self._details))
         self.resize(620, 520)
 
@@ -97,25 +102,48 @@ class ApprovalWindow(QWidget):
             return
         if not previous or previous.id != approval.id:
             self._delay_buttons()
+            self._reason.clear()
+            self._reason.hide()
         self._avatar.set_name(approval.assistant)
-        self._caller.setText(f"{one_line(approval.assistant, 40)} {'wanted' if approval.timed_out else 'wants'} to run")
+        verb = "wanted" if approval.timed_out else "wants"
+        through = f", through {one_line(approval.wrapper, 60)}:" if approval.wrapper else ""
+        self._caller.setText(f"{one_line(approval.assistant, 40)} {verb} to run{through}")
         self._tool.setText(approval.tool.name)
         self._badges.set_badges(approval.tool.badges)
         self._connection.setText(approval.connection)
-        for label, text in (self._account, approval.account), (self._space, approval.space and approval.space.name):
+        chosen, others = approval.space and approval.space.name, ", ".join(each.name for each in approval.other_spaces)
+        for label, text in (self._account, approval.account), (self._space, others or chosen):
             label.setText(text or "")
             self._form.setRowVisible(label, bool(text))
         self._details.set_paragraphs(_describe_call(approval))
         self._countdown.set_deadline(None if approval.timed_out else approval.deadline)
         for choice, button in self._buttons.items():
             button.setVisible(choice in approval.choices)
+        self._fill_menu(approval)
+        warning = f"This call names another space: {one_line(others)}." if others else ""
         if approval.timed_out:
             advice = "If you allow it, ask the assistant to try again: the same call then goes through."
-            self._banner.show_message(Tone.MUTED, "This call timed out and did not run.", advice)
+            self._banner.show_message(Tone.MUTED, "This call timed out and did not run.", f"{warning} {advice}".strip())
+        elif warning:
+            changed = " The tool has also changed since you last saw it." if approval.tool.changes else ""
+            self._banner.show_message(Tone.DANGER, warning, f"You chose {one_line(chosen or 'none')}.{changed}")
         elif approval.tool.changes:
             self._banner.show_message(Tone.WARNING, "This tool has changed since you last saw it.")
         else:
             self._banner.hide()
+
+    def _fill_menu(self, approval: Approval) -> None:
+        self._menu.clear()
+        for choice in approval.choices:
+            if choice not in self._buttons:
+                where = f" ({approval.folder})" if choice is Choice.ALWAYS_PROJECT else ""
+                self._menu.addAction(escape_mnemonics(f"{choice}{where}", 100), partial(self._answer, choice))
+        if not approval.timed_out:  # After that, no model is listening.
+            self._menu.addAction("Deny with a reason…", self._ask_for_reason)
+
+    def _ask_for_reason(self) -> None:
+        self._reason.show()
+        self._reason.setFocus()
 
     def _delay_buttons(self) -> None:
         self._set_buttons_enabled(False)
@@ -124,13 +152,15 @@ class ApprovalWindow(QWidget):
     def _set_buttons_enabled(self, enabled: bool) -> None:
         if not enabled:
             self._details.setFocus()  # A stray Space would press a focused button.
-        for button in self._buttons.values():
+            self._menu.close()  # It was opened for what was there before.
+        for button in (*self._buttons.values(), self._more):
             button.setEnabled(enabled)
 
     def _answer(self, choice: Choice) -> None:
         if self._current:
             self._set_buttons_enabled(False)
-            self._hub.send(self, Answer(self._current.id, choice), on_error=self._on_error)
+            reason = "" if choice.allows else self._reason.text()
+            self._hub.send(self, Answer(self._current.id, choice, reason), on_error=self._on_error)
 
     def _on_error(self, problem: Problem) -> None:
         self._banner.show_problem(problem)

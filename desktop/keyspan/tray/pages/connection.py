@@ -8,6 +8,7 @@ from keyspan.assistants import Setup
 from keyspan.errors import Problem
 from keyspan.ipc.requests import SetAsking
 from keyspan.ipc.views import ConnectionView, State
+from keyspan.model import Access
 from keyspan.text import one_line
 from keyspan.tray.commands import Commands
 from keyspan.tray.dialogs.sign_in import METHOD_NAMES, SignInProgressView
@@ -28,6 +29,13 @@ _HEADLINES = {
     State.EXPIRED: "Sign in again to keep using it.",
     State.REVOKED: "Access is revoked.",
     State.MISCONFIGURED: "Its calls are refused until this is corrected.",
+    State.PAUSED: "Its calls are refused until you resume.",
+}
+_ACCESS_HINTS = {
+    Access.TRUST: "Tools run unasked, unless you give one a rule of its own under Tools.",
+    Access.ASK: "Read-only tools run unasked. Turn this off if you prefer your assistant's own prompts.",
+    Access.READ: "Its access is “read”, so changes are refused. To change that, use the command keyspan access.",
+    Access.OFF: "Its access is “off”, so every call is refused. To change that, use the command keyspan access.",
 }
 
 
@@ -99,6 +107,8 @@ class ConnectionPage(Page):
             self._banner.hide()
 
     def _default_button(self, view: ConnectionView) -> ButtonSpec:
+        if view.state is State.PAUSED:
+            return ButtonSpec("Resume", partial(self.commands.resume, view.name))
         if view.state in (State.OFFLINE, State.LOCKED, State.MISCONFIGURED):
             return ButtonSpec("Check", partial(self.commands.open_doctor, view.name))
         return ButtonSpec("Sign in", partial(self.commands.sign_in, view.name))
@@ -180,11 +190,9 @@ class _OverviewTab(QWidget):
         self._attached.set_text_or_hide(f"Open now: {attached}" if attached else "")
         self._set_setups(self._setups)
         self._asking.setChecked(view.asking)
-        self._asking_hint.setText(
-            "Read-only tools run unasked. Turn this off if you prefer your assistant's own prompts."
-            if view.asking
-            else "Tools run unasked, unless you give one a rule of its own under Tools."
-        )
+        access = Access.TRUST if view.access is Access.ASK and not view.asking else view.access  # A rule allows '*'.
+        own = ", ".join(f"{one_line(name, 40)} ({level})" for name, level in view.access_for.items())
+        self._asking_hint.setText(_ACCESS_HINTS[access] + (f"\nThese have access of their own: {own}." if own else ""))
 
     def _set_setups(self, setups: list[Setup]) -> None:
         self._setups = setups

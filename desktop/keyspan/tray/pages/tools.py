@@ -87,7 +87,8 @@ class ToolsTab(QWidget):
             self.search.clear()
             self._filter.setCurrentIndex(0)
             self._set_tools([], "Loading…")
-        reload_key = view.name, view.state, view.account, view.scopes, view.rules, view.changed_tools
+        policy = view.access, view.rules, view.conditional_rules, view.changed_tools, view.unreviewed
+        reload_key = view.name, view.state, view.account, view.scopes, policy
         if reload_key != self._reload_key:
             self._reload_key = reload_key
             self._load()
@@ -159,7 +160,10 @@ class ToolsTab(QWidget):
 def _describe_tool(tool: ToolView) -> list[Paragraph]:
     rule = Span(f"   {tool.rule.capitalize()}: {tool.reason}", Tone.MUTED)
     summary = [Span(tool.title or tool.name, bold=True), rule], [Span(tool.description or "It has no description.")]
-    return join_sections(describe_changes(tool.changes), summary, [*map(_describe_parameter, tool.parameters)])
+    notes = [f"Its kind comes from: {tool.labelled_by}"] if tool.labelled_by else []
+    notes += [f"Conditional rule: {other}" for other in tool.other_rules]
+    parameters = [*map(_describe_parameter, tool.parameters)]
+    return join_sections(describe_changes(tool.changes), summary, [[Span(n, Tone.MUTED)] for n in notes], parameters)
 
 
 def _describe_parameter(parameter: Parameter) -> Paragraph:

@@ -23,8 +23,8 @@ _DIRECTIONS = {
     ActionKind.CHOOSE_SPACE: "go to the connection's Overview",
     ActionKind.CHANGE_SETTING: "go to Settings",
     ActionKind.REPAIR: "press Repair in “Check for problems”",
-    ActionKind.RESUME: "run `keyspan resume` in a terminal",
-    ActionKind.DROP_PROVIDER: "add the connection again in a terminal, with `--provider none`",
+    ActionKind.RESUME: "press Resume on the connection's page",
+    ActionKind.DROP_PROVIDER: "go to the connection's page",
 }
 
 
