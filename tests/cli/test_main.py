@@ -84,11 +84,15 @@ def complete(line):
 
 @linux_only
 def test_bash_completes_commands_and_names_and_starts_no_hub(keyspan, demo):
-    assert complete("keyspan rev") == ["revoke"]
+    assert complete("keyspan rev") == ["review", "revoke"]
     assert complete("keyspan install cu") == ["cursor"]
     assert complete("keyspan tools d") == ["demo"]
     assert complete("keyspan connect dem") == ["demo"]
     assert complete("keyspan call demo who") == ["whoami"]
+    assert complete("keyspan access demo tr") == ["trust"]
+    assert complete("keyspan rule demo x deny --for cu") == complete("keyspan tools demo --for cu") == ["cursor"]
+    assert complete("keyspan review demo --read sor") == ["sort_notes"]
+    assert complete("keyspan pause d") == ["demo"]
     assert complete("keyspan space demo t") == ["team"]
     assert complete("keyspan install cursor demo --space t") == complete("keyspan connect demo --space t") == ["team"]
 

@@ -48,9 +48,9 @@ def test_text_in_another_encoding_is_refused_not_mangled(keyspan, demo):
 
 
 def test_with_no_terminal_a_write_is_refused_until_a_rule_allows_it(keyspan, demo):
-    assert (
-        "keyspan rule demo add_note allow" in keyspan.run("call", "demo", "add_note", NOTE, stdin="o\n", code=1).stderr
-    )
+    refusal = keyspan.run("call", "demo", "add_note", NOTE, stdin="o\n", code=1).stderr
+    assert "nobody to ask" in refusal
+    assert "keyspan rule" not in refusal  # A model may be what runs the command.
     assert demo.calls("add_note") == []
 
     keyspan.run("rule", "demo", "add_*", "allow")
@@ -72,8 +72,15 @@ def test_rules_are_listed_and_removed(keyspan, demo):
 def test_the_asking_switch_leaves_a_stricter_rule_for_every_tool_alone(keyspan, demo, rule):
     keyspan.run("rule", "demo", "*", rule)
     keyspan.run("rule", "demo", "--asking", "on")
-    assert f"would replace your rule '*' = {rule}" in keyspan.run("rule", "demo", "--asking", "off", code=1).stderr
+    keyspan.run("rule", "demo", "--asking", "off")
+    assert set(rules(keyspan).values()) == {rule}
     assert keyspan.json("rule", "demo") == {"*": rule}
+
+
+def test_the_asking_switch_does_not_lift_a_ceiling(keyspan, demo):
+    keyspan.run("access", "demo", "read")
+
+    assert "would replace the access 'read'" in keyspan.run("rule", "demo", "--asking", "off", code=1).stderr
 
 
 def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo):
@@ -81,6 +88,7 @@ def test_asking_is_turned_off_and_on_in_one_step(keyspan, demo):
 
     keyspan.run("rule", "demo", "--asking", "off")
     assert set(rules(keyspan).values()) == {"allow"}
+    assert keyspan.json("access", "demo")["access"] == "trust"
 
     keyspan.run("rule", "demo", "--asking", "on")
     assert rules(keyspan) == before

@@ -4,7 +4,7 @@ Each `plan_*` function returns a Plan: show its `preview` and `warnings`, then c
 Every function may wait for the disk or the hub, so a window calls them in a thread. Failures are Problems.
 """
 
-from keyspan.assistants.catalog import Assistant, find, known
+from keyspan.assistants.catalog import Assistant, caller_id, find, known
 from keyspan.assistants.doctor import describe_check, diagnose, plan_repair, report
 from keyspan.assistants.entries import ALL, snippet
 from keyspan.assistants.importing import ImportResult, import_remotes, plan_swap
@@ -21,6 +21,7 @@ __all__ = [
     "Plan",
     "RemoteEntry",
     "Setup",
+    "caller_id",
     "describe_check",
     "diagnose",
     "find",

@@ -5,6 +5,7 @@ import glob
 import os
 import re
 import sys
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -165,6 +166,15 @@ def find(typed: str) -> Assistant:
     ids = [assistant.id for assistant in known()]
     what = f"Keyspan knows no assistant called '{one_line(typed)}'.{suggestion(typed, ids)}"
     raise Problem(what, f"It knows: {', '.join(ids)}.")
+
+
+def caller_id(name: str) -> str | None:
+    """Return the id by which rules know the assistant with this id, title or client name. None if there is none."""
+    for assistant in known():
+        names = assistant.id, assistant.title, *assistant.client_names
+        if any(fnmatchcase(name.strip().casefold(), each.casefold()) for each in names):
+            return assistant.caller_id
+    return None
 
 
 def _profiles(folder: Path, keys: ProfileKeys) -> list[tuple[str, str]]:

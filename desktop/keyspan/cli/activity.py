@@ -23,7 +23,7 @@ _FOLLOW_LIMIT = 10_000
 @click.option("-f", "--follow", is_flag=True, help="Keep printing new rows, one on each line.")
 @json_option
 def log(name: str | None, limit: int, search: str, follow: bool, as_json: bool) -> None:
-    """Show what assistants did, oldest first."""
+    """Show calls and changes of rules, oldest first."""
     if not follow:
         show_list(as_json, ask(ReadActivity(name, search, limit=limit))[::-1], _HEADINGS, _row, "No activity.")
         return
@@ -44,4 +44,5 @@ def log(name: str | None, limit: int, search: str, follow: bool, as_json: bool) 
 
 def _row(row: Activity) -> tuple[str, ...]:
     took = "" if row.duration_ms is None else f"{row.duration_ms:.0f} ms"
-    return format_time(row.time), row.assistant, row.connection, row.space, row.tool, row.decision, took, row.outcome
+    outcome = f"{row.outcome} (rule: {row.rule})" if row.rule else row.outcome
+    return format_time(row.time), row.assistant, row.connection, row.space, row.tool, row.decision, took, outcome

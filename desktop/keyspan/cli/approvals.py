@@ -1,21 +1,33 @@
 """`keyspan approve`, and the approval prompts that `keyspan call` shares with it."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import click
 
+from keyspan.cli.review import run_review
 from keyspan.cli.session import HubSession, Input, TypedLine, ask
 from keyspan.cli.terminal import at_terminal, discard_typed_ahead, json_option, prompt, say, show_list, warn
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Answer, ListTools, Reply, Request, Review, Role, Status, Watch
 from keyspan.ipc.views import Approval, Badge, Snapshot, ToolView
-from keyspan.model import Choice
+from keyspan.model import Choice, Reason, Space
 from keyspan.text import one_line, visible
 
-_KEYS = {Choice.DENY: "d", Choice.ONCE: "o", Choice.SESSION: "s", Choice.ALWAYS: "a"}
+_KEYS = {  # Neither y nor n, which a user might type without reading.
+    Choice.DENY: "d",
+    Choice.ONCE: "o",
+    Choice.SESSION: "s",
+    Choice.CONNECTION: "c",
+    Choice.ALWAYS: "a",
+    Choice.ALWAYS_ASSISTANT: "f",
+    Choice.ALWAYS_PROJECT: "p",
+    Choice.SPACE: "t",
+    Choice.NEVER: "v",
+}
 _REACTION_TIME = 1.0  # Seconds after a question is withdrawn in which an answer may still have been meant for it.
 
 
@@ -31,8 +43,14 @@ def approve(only_list: bool, as_json: bool) -> None:
         show_list(
             as_json,
             ask(Status()).approvals,
-            ("Assistant", "Connection", "Tool", "Kind"),
-            lambda found: (found.assistant, found.connection, found.tool.name, ", ".join(found.tool.badges)),
+            ("Assistant", "Connection", "Tool", "Kind", "Another space"),
+            lambda found: (
+                found.assistant,
+                found.connection,
+                _called(found),
+                kind_of(found.tool),
+                _names(found.other_spaces),
+            ),
             "No call is waiting.",
         )
         return
@@ -48,15 +66,19 @@ def approve(only_list: bool, as_json: bool) -> None:
             say()
 
 
+_Step = Callable[[HubSession], bool]
+"""Carries out an answer, and returns whether that settles the question."""
+
+
 @dataclass(frozen=True)
 class _Question:
     """A call to approve, or a changed tool to review."""
 
     id: object
-    tool: str
+    subject: str
     draw: Callable[[], None]
-    choices: Mapping[str, tuple[str, Request[Any] | None]]
-    """By the letter to type: a label, and what to tell the hub."""
+    choices: Mapping[str, tuple[str, _Step]]
+    """By the letter to type: a label, and what to do."""
     timed_out: bool = False
 
 
@@ -99,7 +121,8 @@ class ApprovalPrompter:
                 return False
             if self._current:
                 self._handle_answer(self._current, received.line.lower())
-        self._show_next()
+        if not self._session.has_input:  # A newer snapshot may have settled the next question.
+            self._show_next()
         return True
 
     def _handle_answer(self, question: _Question, typed: str) -> None:
@@ -109,12 +132,12 @@ class ApprovalPrompter:
             self._current = None
             self._answered.add(question.id)
             try:
-                if request := question.choices[typed][1]:
-                    self._session.client.ask(request)
+                if not question.choices[typed][1](self._session):
+                    self._answered.remove(question.id)
             except Problem as problem:
                 warn(str(problem))
             return
-        self._show_choices(question)
+        self._prompt(question)
 
     def _show_next(self) -> None:
         waiting = {each.id: each for each in self._questions()}
@@ -135,8 +158,13 @@ class ApprovalPrompter:
     def _show_choices(self, question: _Question) -> None:
         if question.timed_out:
             warn("This call has timed out. Allowing it lets the assistant's identical retry through once.")
-        choices = "  ".join(f"[{key}] {label}" for key, (label, _) in question.choices.items())
-        prompt(f"{one_line(question.tool, 60)}: {choices} >")  # Long arguments may have pushed its name off the screen.
+        for key, (label, _) in question.choices.items():
+            say(f"[{key}] {label}")
+        self._prompt(question)
+
+    def _prompt(self, question: _Question) -> None:
+        # Long arguments may have pushed the tool's name off the screen.
+        prompt(f"{question.subject} [{'/'.join(question.choices)}] >")
         self._session.request_line()
 
     def _questions(self) -> Iterator[_Question]:
@@ -160,17 +188,39 @@ class ApprovalPrompter:
 
 def _approval_question(approval: Approval) -> _Question:
     def draw() -> None:
-        say(f"\n{one_line(approval.assistant)} wants to run {one_line(approval.tool.name)}", bold=True)
+        say(f"\n{one_line(approval.assistant)} wants to run {_called(approval)}", bold=True)
         _field("Connection", approval.connection)
         _field("Account", approval.account)
-        _field("Space", approval.space.name if approval.space else "")
+        if approval.other_spaces:
+            chosen = f", not {_names([approval.space])}" if approval.space else ""
+            say(f"  {'Space:':<12}ANOTHER SPACE: {_names(approval.other_spaces)}{chosen}", "red", bold=True)
+        else:
+            _field("Space", approval.space.name if approval.space else "")
+        if approval.tool.reason in (Reason.RULE, Reason.RESERVED, Reason.NEWLY_READ_ONLY):
+            _field("Why ask", ": ".join(filter(None, (approval.tool.reason, approval.tool.matched))))
         _draw_tool(approval.tool)
         say("  Arguments:" if approval.arguments else "  No arguments.")
         for argument in approval.arguments:
             _quote(one_line(argument.path), argument.value)
 
-    choices = {_KEYS[choice]: (str(choice), Answer(approval.id, choice)) for choice in approval.choices}
-    return _Question(approval.id, approval.tool.name, draw, choices, approval.timed_out)
+    def deny_with_reason(session: HubSession) -> bool:
+        reason = session.ask_user("What should the model be told?") or ""
+        return _send(Answer(approval.id, Choice.DENY, reason), session)
+
+    def review_reads(session: HubSession) -> bool:
+        run_review(session, approval.connection)
+        return False  # If the tool has become a read, the hub withdraws the question.
+
+    choices: dict[str, tuple[str, _Step]] = {}
+    for choice in approval.choices:
+        where = f" ({one_line(approval.folder)})" if choice is Choice.ALWAYS_PROJECT else ""
+        choices[_KEYS[choice]] = f"{choice}{where}", partial(_send, Answer(approval.id, choice))
+        if choice is Choice.DENY and not approval.timed_out:  # After that, no model is listening.
+            choices["w"] = "Deny, and tell the model why", deny_with_reason
+    if approval.can_review:
+        choices["r"] = "Review which unlabelled tools are reads", review_reads
+    subject = one_line(approval.tool.name, 60) + " in ANOTHER SPACE" * bool(approval.other_spaces)
+    return _Question(approval.id, subject, draw, choices, approval.timed_out)
 
 
 def _review_question(name: str, tool: ToolView) -> _Question:
@@ -178,16 +228,38 @@ def _review_question(name: str, tool: ToolView) -> _Question:
         say(f"\n{one_line(tool.name)} in {name} has changed", bold=True)
         _draw_tool(tool)
 
-    choices = {
-        "y": ("Accept it as it is now", Review(name, tool.name, True)),
-        "n": ("Ask every time", Review(name, tool.name, False)),
-        "l": ("Later", None),
+    choices: dict[str, tuple[str, _Step]] = {
+        "y": ("Accept it as it is now", partial(_send, Review(name, tool.name, True))),
+        "n": ("Ask every time", partial(_send, Review(name, tool.name, False))),
+        "l": ("Later", lambda _: True),
     }
-    return _Question((name, tool.name, tuple(tool.changes)), tool.name, draw, choices)
+    return _Question((name, tool.name, tuple(tool.changes)), one_line(tool.name, 60), draw, choices)
+
+
+def _send(request: Request[Any], session: HubSession) -> bool:
+    session.client.ask(request)
+    return True
+
+
+def kind_of(tool: ToolView) -> str:
+    """Return a tool's badges, and who gave it its kind if the server did not."""
+    kind, *others = tool.badges
+    return ", ".join([f"{kind} ({tool.labelled_by})" if tool.labelled_by else kind, *others])
+
+
+def _called(approval: Approval) -> str:
+    """Return the tool's name, and that of any wrapper around it."""
+    return " through ".join(one_line(name) for name in (approval.tool.name, approval.wrapper) if name)
+
+
+def _names(spaces: Sequence[Space]) -> str:
+    return ", ".join(
+        one_line(space.name if space.name == space.id else f"{space.name} ({space.id})") for space in spaces
+    )
 
 
 def _draw_tool(tool: ToolView) -> None:
-    _field("Kind", ", ".join(tool.badges), "red" if Badge.DESTRUCTIVE in tool.badges else None)
+    _field("Kind", kind_of(tool), "red" if Badge.DESTRUCTIVE in tool.badges else None)
     _field("About", tool.description)
     for change in tool.changes:
         say(f"  Changed: {one_line(change.part)}", "yellow")

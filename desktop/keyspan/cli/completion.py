@@ -48,7 +48,10 @@ def targets(context: click.Context, parameter: click.Parameter, typed: str) -> l
 
 def tool_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     """Complete the name of one of the given connection's tools."""
-    return _matching(typed, (tool.name for tool in _ask_if_running(ListTools(context.params.get("name") or "")) or []))
+    name = context.params.get("name") or next(
+        iter(context.args), ""
+    )  # It is in `args` while an option lacks its value.
+    return _matching(typed, (tool.name for tool in _ask_if_running(ListTools(name)) or []))
 
 
 def space_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
@@ -57,6 +60,12 @@ def space_ids(context: click.Context, parameter: click.Parameter, typed: str) ->
     names = (given.get("name"), given.get("target"), *(given.get("names") or ()), *context.args)
     chosen = [connection for connection in _connections() if connection.name in names]
     return _matching(typed, (space.id for connection in chosen for space in connection.spaces))
+
+
+def grant_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    """Complete a grant's id."""
+    status = _ask_if_running(Status())
+    return _matching(typed, (str(grant.id) for grant in (status.grants if status else ())))
 
 
 def assistant_ids(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from keyspan.cli.completion import provider_ids, space_ids, targets
+from keyspan.cli.review import offer_review
 from keyspan.cli.session import HubSession, TypedLine, ask
 from keyspan.cli.terminal import at_terminal, json_option, prompt, read_secret, say, show_json, warn
 from keyspan.errors import Problem
@@ -66,7 +67,9 @@ def add(target: str, **given: Any) -> None:
     """Save a connection, without signing in."""
     connection = ask(Add(target, *_read_options(given)))
     say(f"Saved {connection.name} ({connection.url}).")
-    if connection.state != State.CONNECTED:
+    if connection.state in (State.PAUSED, State.MISCONFIGURED):
+        warn(connection.detail)
+    elif connection.state != State.CONNECTED:
         say(f"Sign in with: keyspan connect {connection.name}")
 
 
@@ -98,8 +101,9 @@ def connect(
             connection = _pick_space(session, connection)
         elif connection.detail:
             warn(connection.detail)
-    if connection.space:
-        say(f"Space: {one_line(connection.space.name)}")
+        if connection.space:
+            say(f"Space: {one_line(connection.space.name)}")
+        offer_review(session, connection, can_ask=at_terminal() and not as_json)
     if as_json:
         show_json(connection)
     elif not (connection.assistants or connection.last_used):

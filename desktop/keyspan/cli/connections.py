@@ -5,7 +5,19 @@ import click
 from keyspan.cli.completion import name_argument, space_ids, targets
 from keyspan.cli.session import ask
 from keyspan.cli.terminal import Coloured, format_age, json_option, say, show_json, show_list, warn
-from keyspan.ipc.requests import ChooseSpace, ListProviders, ListScopes, ListSpaces, Remove, Revoke, Status
+from keyspan.errors import Problem
+from keyspan.ipc.requests import (
+    ChooseSpace,
+    FindSpace,
+    GetConnection,
+    ListProviders,
+    ListScopes,
+    ListSpaces,
+    Remove,
+    Revoke,
+    SetAlsoSpaces,
+    Status,
+)
 from keyspan.ipc.views import ConnectionView, ProviderView, Revocation, State
 from keyspan.model import AuthMethod
 from keyspan.text import one_line
@@ -73,10 +85,18 @@ def scopes(target: str, as_json: bool) -> None:
 @click.command()
 @name_argument
 @click.argument("space_id", metavar="[ID]", required=False, shell_complete=space_ids)
+@click.option("--also", is_flag=True, help="Let calls name this space too, besides the chosen one.")
+@click.option("--remove", is_flag=True, help="Undo --also, or a prompt's Allow this space too.")
 @json_option
-def space(name: str, space_id: str | None, as_json: bool) -> None:
+def space(name: str, space_id: str | None, also: bool, remove: bool, as_json: bool) -> None:
     """List a connection's spaces, or choose one."""
-    if space_id is not None:
+    if also or remove:
+        if not space_id or (also and remove):
+            raise click.UsageError("Give ID with one of --also and --remove.")
+        _allow_space(name, space_id, also)
+        if not as_json:
+            return
+    elif space_id is not None:
         chosen = ask(ChooseSpace(name, space_id), "Asking the server").space
         say(f"{name} now uses {one_line(chosen.name if chosen else space_id)}.")
         if as_json:
@@ -84,17 +104,34 @@ def space(name: str, space_id: str | None, as_json: bool) -> None:
         return
     connection = ask(ListSpaces(name), "Asking the server")
     current = connection.space.id if connection.space else None
+    names = {found.id: found.name for found in (*connection.spaces, *filter(None, [connection.space]))}
+    names |= {each: each for each in connection.also_spaces if each not in names}
     show_list(
         as_json,
-        [{"id": found.id, "name": found.name, "chosen": found.id == current} for found in connection.spaces],
-        ("Id", "Name", "Chosen"),
-        lambda found: (found["id"], found["name"], "yes" if found["chosen"] else ""),
+        [{"id": each, "name": names[each], "chosen": each == current} for each in names],
+        ("Id", "Name", "Chosen", "Also allowed"),
+        lambda row: (row["id"], row["name"], "yes" * row["chosen"], "yes" * (row["id"] in connection.also_spaces)),
         f"{name} has no spaces.",
     )
 
 
+def _allow_space(name: str, typed: str, allowed: bool) -> None:
+    before = ask(GetConnection(name)).also_spaces
+    space_id = typed if typed in before else ask(FindSpace(name, typed))
+    if not allowed and space_id not in before:
+        raise Problem(f"'{one_line(typed)}' is not among {name}'s further spaces.", f"See: keyspan space {name}")
+    ask(SetAlsoSpaces(name, [each for each in before if each != space_id] + [space_id] * allowed))
+    say(f"Calls to {name} may {'now' if allowed else 'no longer'} name the further space {one_line(space_id)}.")
+
+
 def _row(connection: ConnectionView) -> tuple[str | Coloured, ...]:
-    colour = "yellow" if connection.needs_user else "green" if connection.state == State.CONNECTED else None
+    colour = (
+        "yellow"
+        if connection.needs_user or connection.state is State.PAUSED
+        else "green"
+        if connection.state == State.CONNECTED
+        else None
+    )
     used = format_age(connection.last_used) if connection.last_used else ""
     return (
         connection.name,

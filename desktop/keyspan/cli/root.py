@@ -6,7 +6,7 @@ import sys
 import click
 
 from keyspan import __version__
-from keyspan.cli import activity, admin, approvals, assistants, connect, connections, tools
+from keyspan.cli import access, activity, admin, approvals, assistants, connect, connections, review, rules, tools
 from keyspan.cli.completion import completion
 from keyspan.cli.terminal import decode_utf8, error
 from keyspan.errors import Problem
@@ -54,7 +54,8 @@ def demo(context: click.Context) -> None:
 for _command in (
     *(connect.add, connect.connect, connections.list_connections, connections.revoke, connections.remove),
     *(connections.providers, connections.scopes, connections.space),
-    *(tools.tools, tools.call, tools.rule, approvals.approve, activity.log),
+    *(tools.tools, tools.call, rules.rule, review.review, approvals.approve, activity.log),
+    *(access.access, access.grants, access.pause, access.resume),
     *(assistants.assistants, assistants.install, assistants.uninstall, assistants.import_entries, assistants.snippet),
     *(admin.doctor, admin.config, admin.hub, completion),
 ):

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class HubSession:
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[Input] = queue.SimpleQueue()
+        self._deferred: deque[Input] = deque()
+        """What came during `ask` or `ask_user`, and is kept for `next`."""
         self._reading = False
         self.client = Client(self._queue.put)
         self.client.closed.add_done_callback(self._queue.put)
@@ -51,8 +54,8 @@ class HubSession:
     def ask(self, request: Request[Reply], label: str) -> Reply:
         """Send a request that needs nothing from the user, and return its reply. `label` is the spinner's text."""
         reply = self.submit(request)
-        while self.next(label) is not reply:
-            pass
+        while (received := self._receive(label)) is not reply:
+            self._deferred.append(received)
         return reply.result()
 
     def request_line(self) -> None:
@@ -62,15 +65,23 @@ class HubSession:
             threading.Thread(target=lambda: self._queue.put(TypedLine(read_line())), daemon=True).start()
 
     def ask_user(self, question: str) -> str | None:
-        """Ask a question and return the answer, while no reply from the hub is awaited."""
+        """Ask a question and return the answer, or None at the end of input."""
         prompt(question)
         self.request_line()
-        while not isinstance(received := self.next(), TypedLine):
-            pass
+        while not isinstance(received := self._receive(""), TypedLine):
+            self._deferred.append(received)
         return received.line
+
+    @property
+    def has_input(self) -> bool:
+        """Whether `next` would return at once."""
+        return bool(self._deferred) or not self._queue.empty()
 
     def next(self, label: str = "") -> Input:
         """Wait for the next input, with a spinner that shows `label` if the wait is long enough to notice."""
+        return self._deferred.popleft() if self._deferred else self._receive(label)
+
+    def _receive(self, label: str) -> Input:
         try:
             received = self._queue.get(timeout=_SPINNER_DELAY)
         except queue.Empty:

@@ -34,7 +34,8 @@ def set_paused(hub: Hub, request: SetPaused) -> None:
     if request.name:
         connection = registry.get(request.name)
         if registry.settings.paused and not request.paused:
-            raise Problem(f"{connection.name} stays paused, since everything is.", "Resume everything first.")
+            resume = connection.pause.action if connection.pause else None
+            raise Problem(f"{connection.name} stays paused, since everything is.", action=resume)
         connection.save(replace(connection.config.entry, paused=request.paused))
         return
     registry.config_file.save_settings(paused=request.paused)
