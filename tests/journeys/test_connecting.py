@@ -17,7 +17,7 @@ def test_the_command_line_covers_a_connections_whole_life(keyspan, provider):
     assert keyspan.run("call", "notes", "echo", '{"text": "hi"}').stdout.strip() == "hi"
 
     note = {"space_id": "team", "title": "Plan"}
-    assert "keyspan rule" in keyspan.run("call", "notes", "add_note", json.dumps(note), code=1).stderr
+    assert "nobody to ask" in keyspan.run("call", "notes", "add_note", json.dumps(note), code=1).stderr
     keyspan.run("rule", "notes", "add_*", "allow")
     keyspan.run("call", "notes", "add_note", json.dumps(note))
     assert provider.calls("add_note") == [note]
@@ -70,5 +70,5 @@ def test_a_tool_not_marked_read_only_is_refused_when_nobody_can_be_asked(keyspan
     for tool in ("add_note", "delete_note", "sort_notes"):
         result = assistant.call(tool, {"space_id": "team", "title": "Welcome"})
         assert result["isError"]
-        assert "keyspan rule" in text_of(result)
+        assert "nobody to ask" in text_of(result)
     assert not provider.seen("tools/call")
