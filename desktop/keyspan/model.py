@@ -205,6 +205,9 @@ class ActionKind(StrEnum):
     DROP_PROVIDER = "drop-provider"
 
 
+_NEED_A_PERSON = ActionKind.SIGN_IN, ActionKind.ENTER_KEY, ActionKind.ENTER_CLIENT_ID
+
+
 class Action(Struct, frozen=True):
     """A step that fixes a problem: a command in a terminal, a button in the window, a request in a chat."""
 
@@ -228,7 +231,7 @@ class Action(Struct, frozen=True):
     @property
     def for_model(self) -> str:
         """The sentence that has a model ask the user. Only a sign-in's command is given, since that needs a person."""
-        command = f", or to run: {self.command}" if self.kind is ActionKind.SIGN_IN else "."
+        command = f", or to run: {self.command}" if self.kind in _NEED_A_PERSON else "."
         return f"To {self.purpose}, ask the user to open Keyspan{command}"
 
 

@@ -231,7 +231,7 @@ class ApprovalRequest:
 
     def _nobody_to_ask(self) -> Refused:
         call, decision = self._call, self._decision
-        advice = "Ask the user to open the Keyspan app, where they can answer; then repeat the identical call."
+        advice = "Ask the user to open Keyspan, as the app or in a terminal, to answer; then repeat the identical call."
         if not self._client.assistant.is_verified:
             advice = f"This process cannot answer, as it runs in a sandbox or predates an upgrade. {advice}"
         if decision.other_spaces and call.space:
