@@ -68,6 +68,7 @@ def test_get_project_asks_before_it_reads_another_project(backend, connect, appr
 def test_with_only_the_database_tools_a_project_is_chosen_by_its_id(keyspan, backend, connect):
     assistant = connect("?features=database")
     assert "No space has been chosen" in refusal(assistant.call("list_tables", {"project_id": "other"}))
+    assert "chosen by its id" in keyspan.run("doctor", "supabase", code=1).stdout
     keyspan.ask(ChooseSpace("supabase", "production"))
     assert not assistant.call("list_tables").get("isError")
     assert backend.requests == ["POST /v1/projects/production/database/query"]

@@ -127,6 +127,17 @@ class Connection:
         """Whether it has spaces, and none of them is chosen."""
         return bool(self.config.provider.spaces and self.account.spaces) and self.space() is None
 
+    @property
+    def unlisted_space(self) -> Problem | None:
+        """What the user must do if its tools take a space, none is chosen, and the server lists none to pick from."""
+        source = self.config.provider.spaces
+        if not (source and source.partial and self.account.spaces == [] and self.space() is None):
+            return None
+        saved = self.account.lists.latest("tools/list")
+        if not (saved and any(spaces.filled_argument(tool, source) for tool in saved.result.tools.values())):
+            return None
+        return Problem("The server lists no spaces, so one must be chosen by its id.", action=self.config.choose_space)
+
     def apply(self, config: ResolvedConnection) -> None:
         """Follow a change to config.toml or the catalog."""
         known, entry = self.known, config.entry

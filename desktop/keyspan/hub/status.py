@@ -83,6 +83,8 @@ def state_of(hub: Hub, connection: Connection) -> tuple[State, Problem | None, b
     if connection.needs_space:
         what = "The chosen space is gone." if config.entry.space else "No space has been chosen."
         return State.NEEDS_SPACE, Problem(what, action=config.choose_space), True
+    if unlisted := connection.unlisted_space:
+        return State.CONNECTED, unlisted, True
     if time.time() >= sign_in.warning_time(config.provider.tokens):
         end = time.strftime("%d %B at %H:%M", time.localtime(sign_in.end(config.provider.tokens))).lstrip("0")
         warning = Problem(f"The provider ends this sign-in on {end}.", "Sign in again before then.", config.sign_in)

@@ -170,6 +170,8 @@ async def _tools(hub: Hub, connection: Connection) -> str:
                 f"so calls are not kept to a space.{suggestion(provider.spaces.argument, arguments)}",
                 "Correct the entry.",
             )
+    if unlisted := connection.unlisted_space:
+        raise unlisted
     if connection.needs_space:
         raise Problem("No space is chosen.", action=connection.config.choose_space)
     return f"The server lists {len(tools):,} tools."

@@ -56,7 +56,7 @@ async def call_tool(client: ConnectionClient, call: Call) -> Message:
 
 
 async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
-    connection, asked, is_decoded = client.connection, None, False
+    connection, asked = client.connection, None
     _withdraw_row(client, call)  # An earlier try is known not to have run.
     while True:  # Anything may change while the user is asked, so the checks start again after an answer.
         client.hub.registry.follow_config(connection.name)
@@ -72,7 +72,7 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
         request = call.request
         if (carried := elicitation.result_in(call.origin)) is not None:
             request = request.with_params(requestState=None, inputResponses=None)
-        is_decoded = is_decoded or policy.reads_arguments(name)
+        is_decoded = policy.reads_arguments(name)
         arguments: dict[str, object] = decoded_arguments(request) if is_decoded else {**arguments_of(request)}
         layers = policy.kinds.unwrap(tool, arguments, listed)
         call.name = layers[-1].tool.name
@@ -97,8 +97,8 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
         is_turned_down = carried is not None and not elicitation.allows(carried)
         if decision.rule is Rule.ASK or is_turned_down:
             if not is_decoded:
-                is_decoded = True
-                continue
+                arguments |= decoded_arguments(request)
+                request = _with_arguments(request, arguments)
             asked = approval.ApprovalRequest(client, call, request, layers, decision)
             call.request = request
             if is_turned_down or not asked.is_approved():

@@ -69,7 +69,8 @@ class ConnectionClient:
     @property
     def is_off(self) -> bool:
         """Whether the user has turned the connection off for this assistant."""
-        return access_of(self.connection.config.entry, self.caller()) is Access.OFF
+        entry = self.connection.config.entry
+        return (access_of(entry, self.caller()) if entry.access_for else entry.access) is Access.OFF
 
     def caller(self, space: Space | None = None) -> Caller:
         """Return what decisions need to know of the assistant, whose calls go to `space`."""
