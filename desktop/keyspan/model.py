@@ -108,7 +108,7 @@ class _Scoped(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
         if self.assistant is not None and not self.assistant.strip():
             raise ValueError("`for` needs an assistant's name")
         if self.folder is not None and not os.path.isabs(os.path.expanduser(self.folder)):
-            raise ValueError("`in` needs a folder's whole path")
+            raise ValueError(f"`in` needs a folder's whole path, which {self.folder!r} is not")
 
     @property
     def conditions(self) -> list[str]:

@@ -124,3 +124,13 @@ def test_rules_with_conditions_are_edited_one_by_one_and_keep_their_comments(key
     keyspan.ask(SetRules("demo", {"a": None}, assistant="claude-code"))
     keyspan.ask(SetRules("demo", {"b": None}, when={"x.y": "1"}))
     assert "conditional" not in keyspan.config.read_text()
+
+
+def test_conditions_may_be_typed_without_quotes_and_a_mistake_names_its_table(keyspan, guarded):
+    start = keyspan.config.read_text() + '\n[[connections.demo.conditional-rules]]\ntool = "a"\nrule = "deny"\n'
+    keyspan.config.write_text(start + "when = { to.id = 7, force = true }")
+    assert keyspan.ask(GetConnection("demo")).conditional_rules[0].when == {"to.id": "7", "force": "true"}
+
+    keyspan.config.write_text(start + 'in = "app"')
+    told = refusal(keyspan.assistant("demo").call("read"))
+    assert f"line {start.count(chr(10)) - 2}: in `connections.demo.conditional-rules`, `in` needs" in told

@@ -115,6 +115,8 @@ def _fault(value: Any, expected: inspect.Type, keys: Keys) -> tuple[str, Keys] |
             if missing := next((key for key in known if known[key].required and key not in value), None):
                 return f"{name} has no `{missing}`.", keys
             parts = [(item, known[key].type, (*keys, key)) for key, item in value.items()]
+            if not any(_fault(*part) for part in parts):
+                return _refusal(value, expected.cls, name, keys)
         case inspect.DictType(value_type=item_type), dict():
             parts = [(item, item_type, (*keys, key)) for key, item in value.items()]
         case inspect.ListType(item_type=item_type) | inspect.VarTupleType(item_type=item_type), list():
@@ -129,3 +131,12 @@ def _fault(value: Any, expected: inspect.Type, keys: Keys) -> tuple[str, Keys] |
         case _:
             return f"{name} should be {_EXPECTED.get(type(expected), 'a table')}.", keys
     return next(filter(None, (_fault(*part) for part in parts)), None)
+
+
+def _refusal(table: object, shape: type[msgspec.Struct], name: str, keys: Keys) -> tuple[str, Keys] | None:
+    """Describe what a struct's own checks find in a table whose values are all of their types."""
+    try:
+        msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        return f"in {name}, {error.__cause__ or error}.", keys
+    return None

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Iterable, Iterator, MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -223,6 +223,10 @@ class ConfigFile:
 
 
 def _connection(document: Document, name: str, table: object) -> ConnectionConfig:
+    rules = table.get("conditional-rules") if isinstance(table, dict) else None
+    for rule in rules if isinstance(rules, list) else ():
+        if isinstance(rule, dict) and isinstance(rule.get("when"), dict):
+            rule["when"] = dict(_conditions(rule["when"]))
     entry = document.convert(table, ConnectionConfig, "connections", name)
     try:
         check_name(name)
@@ -230,6 +234,15 @@ def _connection(document: Document, name: str, table: object) -> ConnectionConfi
     except Problem as problem:
         raise document.mistake(f"in [connections.{name}], {problem}", "connections", name) from None
     return replace(entry, url=check_url(entry.url))
+
+
+def _conditions(when: dict[str, Any], parent: str = "") -> Iterator[tuple[str, object]]:
+    """Yield paths and globs, also where a dotted path, a boolean or a whole number was typed without quotes."""
+    for key, value in when.items():
+        if isinstance(value, dict) and value:
+            yield from _conditions(value, f"{parent}{key}.")
+        else:
+            yield parent + key, str(value).lower() if isinstance(value, int) else value
 
 
 def _tables(config: Config) -> dict[str, Any]:
