@@ -25,6 +25,13 @@ def test_a_modern_assistant_is_sent_back_to_initialize_by_a_legacy_server(relay,
     assert_works(assistant)
 
 
+@pytest.mark.parametrize("hints", [{}, {"ttlMs": 60_000, "cacheScope": "public"}])
+def test_discovery_has_the_cache_hints_that_codex_requires_even_if_the_server_omits_them(relay, server, hints):
+    server.on["server/discover"] = lambda exchange: server.usual(exchange) | hints
+    result = relay.bridge(server, MODERN).handshake()
+    assert {key: result.get(key) for key in ("ttlMs", "cacheScope")} == (hints or {"ttlMs": 0, "cacheScope": "private"})
+
+
 def test_the_era_is_decided_for_each_message(relay, server):
     assistant = relay.assistant(server)
     for assistant.version in (MODERN, LEGACY):

@@ -150,7 +150,7 @@ class Proxy:
         known = await client.handshake(request) if request.modern_version else None
         if known is None or known.raw == LEGACY_ONLY:
             return messages.unknown_method(request)
-        return messages.result(request, initialize.with_list_changed(known.members))
+        return messages.result(request, {**UNCACHED, **initialize.with_list_changed(known.members)})
 
     async def _list(self, client: ConnectionClient, request: Message, method: str) -> Message:
         modern, connection = bool(request.modern_version), client.connection
