@@ -50,11 +50,11 @@ def test_names_descriptions_arguments_and_changes_are_spelled_out(keyspan, space
     screen.expect("appear here")
 
     call = assistant.start_call(name, {f"key{HOSTILE}": f"value{HOSTILE}"})
-    screen.answer("Always allow >", "a")
+    screen.answer("/v] >", "a")
     assert text_from(call) == "ran"
     spaced.define(tool(name, READS, f"changed{HOSTILE}", requiring("space")))
     reports = [keyspan.run(*command).stdout for command in (["tools", "demo"], ["space", "demo"], ["log"])]
-    screen.expect("Later >")
+    screen.expect("[y/n/l] >")
 
     for part in ("save", "space", "about", "assistant", "key", "value", "changed"):
         assert part + SPELLED_OUT in screen.text

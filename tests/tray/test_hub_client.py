@@ -45,20 +45,20 @@ def test_a_mistake_in_the_config_file_is_shown_until_it_is_fixed(keyspan, demo, 
     good = keyspan.config.read_text()
     keyspan.config.write_text(good + "\n[oops\n")
     keyspan.run("list", code=None)
-    user.sees("last good settings", "config.toml", "Connected to Team")
+    user.sees("refuses every call", "config.toml", "Fix its settings")
     assert icon.state is IconState.ALERT
     keyspan.config.write_text(good)
     user.click("Check again")
-    user.no_longer_sees("last good settings")
+    user.no_longer_sees("refuses every call")
+    user.sees("Connected to Team")
 
 
-def test_a_hub_that_never_had_good_settings_does_not_claim_to_use_them(keyspan, demo, app, user):
+def test_a_hub_that_starts_on_a_mistake_shows_it_beside_the_known_connections(keyspan, demo, app, user):
     keyspan.config.write_text("[oops")
     keyspan.kill_hub()
-    user.sees("Keyspan cannot read its settings.", "config.toml")
-    user.click("Connect…")
-    user.click("OK")
-    assert "Connect a service" not in user.screen()
+    user.sees("refuses every call", "config.toml")
+    user.sees("demo, Fix its settings", "Revoke…")
+    assert keyspan.config.read_text() == "[oops"
 
 
 def test_an_edit_by_hand_shows_when_the_user_comes_back_to_the_window(keyspan, demo, app, user):

@@ -11,6 +11,6 @@ def test_a_hub_that_is_not_responding_is_shown_and_can_be_restarted(keyspan, app
     user.sees("Keyspan's hub is not responding.")
     assert icon.state is IconState.STOPPED
     user.click("Restart Keyspan")
-    user.wait(lambda: app.hub.attached, "a new hub")
-    assert has_ended(pid)
+    user.wait(lambda: has_ended(pid), "the old hub to end")
+    user.wait(lambda: app.hub.attached and keyspan.hub_pid(), "a new hub")
     assert icon.state is IconState.NORMAL

@@ -10,7 +10,7 @@ from keyspan.ipc.views import State
 from tests.support.waiting import PATIENCE, wait_until
 
 PROMPT = "Allow this call? — Keyspan"
-ALWAYS_ALLOW = "Tab", "Tab", "a", "space"
+ALWAYS_ALLOW = "Tab", "Tab", "Tab", "a", "space"
 """In a prompt that has the keyboard, these keys press "Always allow"."""
 
 
@@ -25,7 +25,7 @@ class Editor:
 
     def assert_gets_the_typing(self):
         self._desktop.xdotool("key", *ALWAYS_ALLOW)
-        self._typed += "\t\ta "
+        self._typed += "\t\t\ta "
         assert self._desktop.active_window() == "Editor"
         wait_until(lambda: self._file.read_text() == self._typed, "the keys to reach the editor")
 

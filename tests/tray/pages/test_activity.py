@@ -15,7 +15,7 @@ def cursor(keyspan, demo, app, user):
 
 
 def tools(user):
-    return [row[3] for row in user.rows("Activity") if row[1]]
+    return [row[3] for row in user.rows("Activity") if row[1] not in ("", "Keyspan")]
 
 
 def test_calls_appear_live_newest_first_and_the_filter_narrows_them(cursor, user):
