@@ -8,6 +8,7 @@ import pytest
 from keyspan.assistants import ALL, find, plan_install, plan_uninstall, read_setup
 from keyspan.errors import Problem
 from keyspan.ipc.requests import Add
+from keyspan.limits import Limits
 from keyspan.model import Options
 from keyspan.system.programs import executable
 from tests.assistants.files import SAMPLE_URL, SAMPLES, backups, each_assistant, place, posix_only, servers
@@ -55,6 +56,7 @@ def test_each_assistant_gets_an_entry_in_its_own_shape(keyspan, hub):
     usual = {"command": bridge, "env": variables}
     shapes = {
         "claude-code": usual | {"type": "stdio"},
+        "codex": usual | {"tool_timeout_sec": 900},
         "vscode": usual | {"type": "stdio"},
         "opencode": {"type": "local", "command": [bridge, "demo", "--as", "opencode"], "environment": variables},
         "goose": {"type": "stdio", "name": "demo", "enabled": True, "cmd": bridge, "envs": variables},
@@ -76,6 +78,16 @@ def test_an_entry_that_does_not_name_its_assistant_is_recognised_and_updated_in_
     install(hub, "cursor").apply()
 
     assert {name: entry["args"] for name, entry in servers("cursor").items()} == {"mine": ["demo", "--as", "cursor"]}
+
+
+def test_codex_outwaits_a_prompt_unless_the_user_has_set_its_time_limit(hub):
+    install(hub, "codex").apply()
+    assert servers("codex")["demo"]["tool_timeout_sec"] > Limits().held_wait
+
+    path = find("codex").path
+    path.write_text(path.read_text("utf-8").replace("tool_timeout_sec = 900", "tool_timeout_sec = 90"), "utf-8")
+    install(hub, "codex").apply()
+    assert servers("codex")["demo"]["tool_timeout_sec"] == 90
 
 
 def test_installing_again_changes_nothing_and_keeps_what_the_user_added(hub):

@@ -121,6 +121,6 @@ def test_a_snippet_works_when_pasted(keyspan, demo):
     entry = json.loads(keyspan.run("snippet", "demo").stdout)["mcpServers"]["demo"]
 
     assert call_through(keyspan, entry, "echo", {"text": "hi"}) == "hi"
-    entry["args"] += ["--as", "codex"]
+    entry |= {"args": [*entry["args"], "--as", "codex"], "tool_timeout_sec": 900}
     assert tomllib.loads(keyspan.run("snippet", "demo", "--for", "codex").stdout) == {"mcp_servers": {"demo": entry}}
     assert call_through(keyspan, entry, "echo", {"text": "hi"}) == "hi"
