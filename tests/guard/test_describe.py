@@ -54,7 +54,7 @@ def test_names_descriptions_arguments_and_changes_are_spelled_out(keyspan, space
     assert text_from(call) == "ran"
     spaced.define(tool(name, READS, f"changed{HOSTILE}", requiring("space")))
     reports = [keyspan.run(*command).stdout for command in (["tools", "demo"], ["space", "demo"], ["log"])]
-    screen.expect("[y/n/l] >")
+    screen.expect("Later")
 
     for part in ("save", "space", "about", "assistant", "key", "value", "changed"):
         assert part + SPELLED_OUT in screen.text
