@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from keyspan.auth.secrets.index import Index
+from keyspan.storage.lock import HubLock
 from tests.support.assistant import text_of
 from tests.support.programs import REAL_ENVIRONMENT
 from tests.support.provider import WatchedProvider
@@ -33,7 +34,11 @@ def system_keychain(request, keyspan, monkeypatch):
 def test_a_sign_in_to_a_host_name_is_kept_in_the_keychain_across_hubs(keyspan, providers, system_keychain):
     provider = providers(NamedProvider)
     keyspan.run("connect", provider.url, "--name", "demo")
-    entries = [name for slot in Index(keyspan.home / "ledger.json").slots.values() for name in slot.current]
+    entries = [
+        name
+        for slot in Index(keyspan.home / "ledger.json", HubLock(keyspan.home)).slots.values()
+        for name in slot.current
+    ]
     keyspan.run("hub", "stop")
     provider.store.expire_access_tokens()
 
