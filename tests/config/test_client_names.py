@@ -1,6 +1,6 @@
 import pytest
 
-from keyspan.config.assistants import assistant_id
+from keyspan.assistant_names import assistant_id
 
 
 @pytest.mark.parametrize(

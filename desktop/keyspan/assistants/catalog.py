@@ -5,7 +5,6 @@ import glob
 import os
 import re
 import sys
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from keyspan.assistant_names import known_assistant
 from keyspan.errors import Problem
 from keyspan.model import unused_name
 from keyspan.system.files import RESOURCES
@@ -170,11 +170,10 @@ def find(typed: str) -> Assistant:
 
 def caller_id(name: str) -> str | None:
     """Return the id by which rules know the assistant with this id, title or client name. None if there is none."""
-    for assistant in known():
-        names = assistant.id, assistant.title, *assistant.client_names
-        if any(fnmatchcase(name.strip().casefold(), each.casefold()) for each in names):
-            return assistant.caller_id
-    return None
+    if entry := known_assistant(name):
+        return entry.id
+    wanted = name.strip().casefold()
+    return next((each.caller_id for each in known() if wanted in (each.id, each.title.casefold())), None)  # A profile.
 
 
 def _profiles(folder: Path, keys: ProfileKeys) -> list[tuple[str, str]]:

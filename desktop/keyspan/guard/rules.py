@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from keyspan.config.assistants import assistant_id
+from keyspan.assistant_names import assistant_id
 from keyspan.config.file import ConnectionConfig
 from keyspan.errors import Problem
 from keyspan.guard.arguments import Arguments, Match, match

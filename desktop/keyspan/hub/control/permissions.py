@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from keyspan.config.assistants import assistant_id
+from keyspan.assistant_names import assistant_id
 from keyspan.errors import Problem
 from keyspan.guard.reads import looks_like_a_read
 from keyspan.hub.connection import Connection

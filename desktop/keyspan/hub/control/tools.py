@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from keyspan import background
-from keyspan.config.assistants import assistant_id
+from keyspan.assistant_names import assistant_id
 from keyspan.errors import Problem
 from keyspan.guard.caller import Caller
 from keyspan.guard.decide import decide_for_tool

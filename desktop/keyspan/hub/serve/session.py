@@ -9,7 +9,7 @@ from typing import Protocol
 from msgspec import Raw
 
 from keyspan import background
-from keyspan.config.assistants import assistant_id, known_assistant
+from keyspan.assistant_names import assistant_id, known_assistant
 from keyspan.errors import MayHaveRun, NeedsUser, Problem, Refused, Unavailable
 from keyspan.ipc.frames import MAX_MESSAGE
 from keyspan.mcp import codec, initialize, messages, protocol, results

@@ -1,4 +1,4 @@
-"""What the hub needs of the assistants' entries: their proper names, and how long they wait for a call."""
+"""Finds an assistant by any of its names, for the hub and the front ends alike."""
 
 import tomllib
 from fnmatch import fnmatchcase
