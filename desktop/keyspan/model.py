@@ -8,6 +8,8 @@ from typing import Self
 
 from msgspec import Struct, field
 
+from keyspan.text import one_line
+
 DEFAULT_REDIRECT_URI = "http://127.0.0.1:27625/callback"
 """For an OAuth client whose redirect URI was registered ahead of time."""
 NO_PROVIDER = "none"
@@ -161,6 +163,15 @@ class Space(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     spellings: tuple[str, ...] = ()
     """What else the server takes in place of the id."""
+
+    @property
+    def label(self) -> str:
+        """Its name and id, for a message."""
+        return one_line(self.name if self.id in (self.name, UNREADABLE_SPACE.id) else f"{self.name} ({self.id})")
+
+
+UNREADABLE_SPACE = Space(id="\0", name="one that cannot be read")
+"""Stands for a space that a call names in a way that Keyspan cannot read."""
 
 
 class Options(Struct, frozen=True, kw_only=True, omit_defaults=True):

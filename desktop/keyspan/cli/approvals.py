@@ -253,9 +253,7 @@ def _called(approval: Approval) -> str:
 
 
 def _names(spaces: Sequence[Space]) -> str:
-    return ", ".join(
-        one_line(space.name if space.name == space.id else f"{space.name} ({space.id})") for space in spaces
-    )
+    return ", ".join(space.label for space in spaces)
 
 
 def _draw_tool(tool: ToolView) -> None:

@@ -12,7 +12,7 @@ from keyspan.guard.caller import Caller, Grant
 from keyspan.guard.kinds import Invocation, Kinds
 from keyspan.guard.rules import Rules, access_of, deciding, is_for, strictest
 from keyspan.mcp.tools import Tool
-from keyspan.model import Access, AlwaysAllowed, Choice, Kind, Reason, Rule, Space, ToolRule
+from keyspan.model import UNREADABLE_SPACE, Access, AlwaysAllowed, Choice, Kind, Reason, Rule, Space, ToolRule
 
 _WHY_IT_ASKS = {Kind.WRITE: Reason.WRITE, Kind.DESTRUCTIVE: Reason.DESTRUCTIVE, Kind.UNLABELLED: Reason.UNLABELLED}
 
@@ -101,7 +101,7 @@ def is_offered(policy: Policy, caller: Caller, tool: Tool) -> bool:
 def choices(policy: Policy, caller: Caller, tool: Tool, decision: Decision) -> list[Choice]:
     """Return the answers that a prompt offers, which are those that would take effect."""
     if decision.reason is Reason.ANOTHER_SPACE:
-        can_be_saved = all(space.id != spaces.UNREADABLE for space in decision.other_spaces)
+        can_be_saved = UNREADABLE_SPACE not in decision.other_spaces
         return [Choice.DENY, Choice.ONCE, *([Choice.SPACE] if can_be_saved else [])]
     offered = [Choice.DENY, Choice.ONCE]
     if tool.name not in policy.config.provider.tools.reserved:

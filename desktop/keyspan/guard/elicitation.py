@@ -6,7 +6,6 @@ import time
 from msgspec import Raw
 
 from keyspan.guard.approvals import Answer
-from keyspan.guard.spaces import label
 from keyspan.ipc.views import Approval
 from keyspan.mcp import codec, results
 from keyspan.mcp.messages import Message
@@ -71,13 +70,13 @@ def allows(result: object) -> bool:
 def form(approval: Approval, until: float) -> dict[str, object]:
     """Return the parameters of the request that shows a call. Some assistants show only its first four lines."""
     tool = approval.tool
-    where = f" in {label(approval.space)}" if approval.space else ""
+    where = f" in {approval.space.label}" if approval.space else ""
     if approval.other_spaces:
-        where = f" in ANOTHER SPACE: {', '.join(map(label, approval.other_spaces))}"
+        where = f" in ANOTHER SPACE: {', '.join(each.label for each in approval.other_spaces)}"
     main = sorted(approval.arguments, key=lambda each: each.path.count(".") + each.path.count("["))[:_MAIN_ARGUMENTS]
     summary = ", ".join(f"{one_line(each.path, _MAIN_VALUE)}={one_line(each.value, _MAIN_VALUE)}" for each in main)
     facts = [("Account", one_line(approval.account)), ("Through", one_line(approval.wrapper))]
-    facts += [("Chosen space", label(approval.space))] if approval.space and approval.other_spaces else []
+    facts += [("Chosen space", approval.space.label)] if approval.space and approval.other_spaces else []
     for change in tool.changes:
         facts += [(f"Its {change.part} before", change.before), (f"Its {change.part} now", change.after)]
     lines = [f"{one_line(tool.name)} ({', '.join(tool.badges)}){where}", f"With {summary or 'no arguments'}"]

@@ -13,11 +13,7 @@ from keyspan.guard.kinds import Invocation
 from keyspan.mcp import results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.tools import Tool, properties, schema_parts
-from keyspan.model import Space
-from keyspan.text import one_line
-
-UNREADABLE = "\0"
-"""The id of a space that a call names in a way that Keyspan cannot read."""
+from keyspan.model import UNREADABLE_SPACE, Space
 
 _MOST_NAMED = 50
 
@@ -102,14 +98,10 @@ def optional_schema(tool: Tool, argument: str) -> object:
     return schema
 
 
-def label(space: Space) -> str:
-    """Return a space's name and id, for a message."""
-    return one_line(space.name if space.id in (space.name, UNREADABLE) else f"{space.name} ({space.id})")
-
-
 def mismatch(others: Sequence[Space], chosen: Space) -> str:
     """Return the sentence that says which other spaces a call names."""
-    return f"This call names another space, {', '.join(map(label, others[:3]))}, but the user chose {label(chosen)}."
+    names = ", ".join(each.label for each in others[:3])
+    return f"This call names another space, {names}, but the user chose {chosen.label}."
 
 
 def candidates(spaces: list[Space] | None) -> str:
@@ -117,7 +109,7 @@ def candidates(spaces: list[Space] | None) -> str:
     if not spaces:
         return "The server has listed no space."
     more = f", and {len(spaces) - _MOST_NAMED} more" if len(spaces) > _MOST_NAMED else ""
-    return f"The spaces are: {', '.join(map(label, spaces[:_MOST_NAMED]))}{more}."
+    return f"The spaces are: {', '.join(each.label for each in spaces[:_MOST_NAMED])}{more}."
 
 
 def _given(call: Invocation, path: str) -> list[object]:
@@ -126,7 +118,7 @@ def _given(call: Invocation, path: str) -> list[object]:
 
 def _resolve(text: str | None, known: Sequence[Space]) -> Space:
     if text is None or not text.isprintable():
-        return Space(id=UNREADABLE, name="one that cannot be read")
+        return UNREADABLE_SPACE
     found = [space for space in known if space.id == text] or _spelt(text, known)
     return found[0] if len(found) == 1 else Space(id=text, name=text)
 

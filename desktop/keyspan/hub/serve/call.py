@@ -190,7 +190,7 @@ async def _find_space(client: ConnectionClient, call: Call) -> Space | None:
             account.cannot_list_spaces = True
     meant_for, call.space = call.space, connection.space(pinned)
     if meant_for and call.space and meant_for.id != call.space.id:
-        what = f"The user switched to {spaces.label(call.space)} while this call waited, so it did not run."
+        what = f"The user switched to {call.space.label} while this call waited, so it did not run."
         raise call.refusal(Reason.ANOTHER_SPACE, what, "Repeat it only if it belongs there.")
     return call.space
 
