@@ -86,8 +86,9 @@ def decide_for_tool(policy: Policy, caller: Caller, tool: Tool, access: Access |
 def is_offered(policy: Policy, caller: Caller, tool: Tool) -> bool:
     """Whether a caller is shown a tool, which is so if some call to it would not be denied."""
     access = access_of(policy.config.entry, caller)
-    can_read = tool.name in policy.kinds.wrappers or policy.kinds.of(tool) is Kind.READ
-    if access is Access.OFF or (access is Access.READ and not can_read):
+    if access is Access.OFF:
+        return False
+    if access is Access.READ and tool.name not in policy.kinds.wrappers and policy.kinds.of(tool) is not Kind.READ:
         return False
     for rule in policy.rules.for_tool(tool.name):
         applies = is_for(rule, caller)
@@ -123,13 +124,8 @@ def _decide(
         return Decision(rule, Reason.RULE, kind, matched)
     if access is Access.READ and kind is not Kind.READ:
         return Decision(Rule.DENY, Reason.ACCESS_READ, kind)
-    if tool.name in policy.config.provider.tools.reserved:
-        is_named = matched and rule is Rule.ALLOW and matched.tool == glob.escape(tool.name)
-        return (
-            Decision(Rule.ALLOW, Reason.RULE, kind, matched)
-            if is_named
-            else Decision(Rule.ASK, Reason.RESERVED, kind, matched)
-        )
+    if tool.name in policy.config.provider.tools.reserved and not _allows_by_name(matched, tool):
+        return Decision(Rule.ASK, Reason.RESERVED, kind, matched)
     if rule is Rule.ALLOW:
         return Decision(rule, Reason.RULE, kind, matched)
     if access is Access.TRUST and not rule and kind is not Kind.READ:
@@ -161,6 +157,10 @@ def _rule_for(policy: Policy, caller: Caller, layers: Sequence[Invocation]) -> T
             return own
         found.append(deciding([rule for rule in rules if rule not in inner_rules], caller, arguments))
     return strictest(found)
+
+
+def _allows_by_name(matched: ToolRule | None, tool: Tool) -> bool:
+    return bool(matched and matched.rule is Rule.ALLOW and matched.tool == glob.escape(tool.name))
 
 
 def _can_be_always(kind: Kind, matched: ToolRule | None) -> bool:

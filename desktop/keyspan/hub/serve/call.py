@@ -14,7 +14,7 @@ from keyspan.hub.account import link_card
 from keyspan.hub.activity import with_rule
 from keyspan.hub.serve import approval
 from keyspan.hub.serve.client import Call, ConnectionClient
-from keyspan.mcp import codec, messages, results
+from keyspan.mcp import messages, results
 from keyspan.mcp.messages import Message
 from keyspan.mcp.tools import Tool, arguments_of, decoded_arguments, not_an_object
 from keyspan.model import Kind, Outcome, Reason, Rule, Space
@@ -64,30 +64,29 @@ async def _check_and_send(client: ConnectionClient, call: Call) -> Message:
         account = connection.account
 
         # Find the tool.
-        name = codec.text(call.request.params.get("name"))
-        listed = await _find_tool(client, call, name)
-        tool, policy = listed[name], connection.policy
+        listed = await _find_tool(client, call)
+        tool, policy = listed[call.requested], connection.policy
 
         # Normalise the call: an answer to Keyspan's own form is not for the server.
         request = call.request
         if (carried := elicitation.result_in(call.origin)) is not None:
             request = request.with_params(requestState=None, inputResponses=None)
-        is_decoded = policy.reads_arguments(name)
+        is_decoded = policy.reads_arguments(tool.name)
         arguments: dict[str, object] = decoded_arguments(request) if is_decoded else {**arguments_of(request)}
         layers = policy.kinds.unwrap(tool, arguments, listed)
         call.name = layers[-1].tool.name
 
         # Fill in the space.
         source = policy.config.provider.spaces
-        is_scoped = source and [layer for layer in layers if spaces.is_scoped(layer, source)]
-        if source and is_scoped and (space := await _find_space(client, call)):
-            for layer in is_scoped:
+        scoped = [layer for layer in layers if spaces.is_scoped(layer, source)] if source else []
+        if source and scoped and (space := await _find_space(client, call)):
+            for layer in scoped:
                 spaces.fill_in(layer, source, space, account.spaces or ())
             named = spaces.named(layers, source, account.spaces or ())
             call.target = next((each for each in named if each.id != space.id), space)
         if account is not connection.account or policy is not connection.policy:
             continue
-        if is_decoded or is_scoped:  # Written anew, since a server might read a repeated key otherwise.
+        if is_decoded or scoped:  # Written anew, since a server might read a repeated key otherwise.
             request = _with_arguments(request, arguments)
 
         # Decide.
@@ -157,9 +156,9 @@ def _decide(client: ConnectionClient, call: Call, policy: Policy, layers: list[I
     return decision
 
 
-async def _find_tool(client: ConnectionClient, call: Call, name: str) -> dict[str, Tool]:
-    """Return the tools, among them `name`. A write needs a newer list than a read, and an unknown name a live one."""
-    connection, now = client.connection, time.time()
+async def _find_tool(client: ConnectionClient, call: Call) -> dict[str, Tool]:
+    """Return the tools, with the one called. A write needs a newer list than a read, and an unknown name a live one."""
+    connection, name, now = client.connection, call.requested, time.time()
     try:
         is_live = connection.config.provider.tools.live_list
         saved = await client.lists.current("tools/list", call.request, 0 if is_live else None)

@@ -244,7 +244,8 @@ class Call:
         self.must_read = must_read
         self.request = request
         self.origin = origin or request
-        self.name = codec.text(request.params.get("name"))
+        self.requested = codec.text(request.params.get("name"))
+        self.name = self.requested
         """The tool that does the work, once any wrapper has been looked into."""
         self.started = time.monotonic()
         self.patience = 0.0
